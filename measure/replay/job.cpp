@@ -15,6 +15,9 @@ namespace {
 
 constexpr const char* kJobKey = "job";
 constexpr const char* kOutOfMemoryKey = "ops_out_of_memory";
+/// How many runs ended while they were at the next op. One may have been killed, so it gets two.
+constexpr const char* kTriesKey = "tries_of_next_op";
+constexpr std::int64_t kMostTries = 2;
 
 /// Equal for ops that run alike.
 std::string call_key(const Op& op) {
@@ -93,7 +96,11 @@ class Job {
       }
       ++(workload_.ops[i].time_ms ? tally_.measured : tally_.failed);
     }
-    tally_.out_of_memory = std::strtoll(workload_.provenance[kOutOfMemoryKey].c_str(), nullptr, 10);
+    const auto stored_count = [&](const char* key) {
+      return std::strtoll(workload_.provenance[key].c_str(), nullptr, 10);
+    };
+    tries_ = stored_count(kTriesKey);
+    tally_.out_of_memory = stored_count(kOutOfMemoryKey);
     tally_.failed -= tally_.out_of_memory;
     tally_.resumed = tally_.done();
   }
@@ -104,9 +111,20 @@ class Job {
     workload_.ops.push_back(std::move(op));
   }
 
+  /// The try is in the store before the op starts, since a crash leaves no time to note it.
+  Replayed try_op(const Op& op) {
+    if (tries_ >= kMostTries) {
+      return {.outcome = Replayed::Outcome::kFailed, .problem = "two runs ended at this op"};
+    }
+    if (++tries_ == kMostTries && options_.before_last_try) options_.before_last_try(op);
+    commit(/*last=*/false);
+    return options_.replay(op);
+  }
+
   void measure(const Op& op) {
     using enum Replayed::Outcome;
-    const Replayed replayed = options_.replay(op);
+    const Replayed replayed = try_op(op);
+    tries_ = 0;
     const bool timed = replayed.outcome == kMeasured;
     first_with_key_.emplace(call_key(op), workload_.ops.size());
     add(op, timed ? std::optional(replayed.time_ms) : std::nullopt, replayed.kernels);
@@ -114,8 +132,8 @@ class Job {
        : replayed.outcome == kOutOfMemory ? tally_.out_of_memory
                                           : tally_.failed);
     if (options_.observe) options_.observe(op, replayed, tally_, workload_);
-    commit(/*last=*/false);
     if (replayed.outcome == kDeviceLost) {
+      commit(/*last=*/false);
       throw MachineError(fmt::format(
           "the GPU stopped responding at {} {}. Run the same command again to go on after that op.",
           op.name, format_inputs(op)));
@@ -125,6 +143,8 @@ class Job {
   /// Whoever reads the workload, at any stage, is told what it lacks.
   void summarise() {
     workload_.provenance[kOutOfMemoryKey] = std::to_string(tally_.out_of_memory);
+    workload_.provenance[kTriesKey] = std::to_string(tries_);
+    if (tries_ == 0) workload_.provenance.erase(kTriesKey);
     workload_.warnings = plan_.warnings;
     if (tally_.done() > tally_.measured) {
       workload_.warnings.push_back(fmt::format(
@@ -156,6 +176,7 @@ class Job {
   Workload workload_;
   JobTally tally_;
   std::size_t committed_ = 0;
+  std::int64_t tries_ = 0;
   std::unordered_map<std::string, std::size_t> first_with_key_;
 };
 

@@ -165,14 +165,17 @@ TEST(ReplayPlan, KeepsWhatTheKernelsRevealAndDropsTheirTimes) {
   EXPECT_THAT([&] { replay_plan(trace); }, test::refuses("record_shapes=True"));
 }
 
-/// Jobs on a made-up GPU, which has no room for "exp" and is lost at "erf".
+/// Jobs on a made-up GPU, which has no room for "exp" and is lost at "erf". "sin" crashes.
 class MeasureJob : public testing::Test {
  protected:
+  struct Crash {};  ///< Nothing catches it, so the job gets no more done than after a signal.
+
   JobResult run(const std::string& rows, JobOptions options = {}) {
     Workload plan = replay_plan(table(rows));
     plan.origin = "t4";
     options.replay = [&](const Op& op) -> Replayed {
       replayed_.push_back(op.name);
+      if (op.name == "sin" && crashes_left_-- > 0) throw Crash();
       if (op.name == "exp") return {.outcome = Outcome::kOutOfMemory};
       if (op.name == "erf") return {.outcome = Outcome::kDeviceLost};
       return {.time_ms = 2, .kernels = {{.name = "k", .time_ms = 2, .metrics = {{"bytes", 8}}}}};
@@ -183,6 +186,7 @@ class MeasureJob : public testing::Test {
   test::TempDir folder_;
   Store store_ = Store::open(folder_.path() / "store.db");
   std::vector<std::string> replayed_;
+  int crashes_left_ = 0;
 };
 
 TEST_F(MeasureJob, MeasuresTwinsOnceAndStoresEveryOpWithItsKernels) {
@@ -207,6 +211,21 @@ TEST_F(MeasureJob, ResumesAfterALostDeviceWithItsCounts) {
               ElementsAre("2 of 4 distinct ops have no time: 1 failed and 1 ran out of memory."));
   EXPECT_EQ(result.workload.ops.at(3).time_ms, 2);
   EXPECT_FALSE(result.workload.measured);
+}
+
+TEST_F(MeasureJob, GivesEachOpThatEndsARunOneMoreTry) {
+  const std::string rows = "sin,1,,\nrelu,4,,\nsin,2,,\nsin,1,,";
+  std::vector<std::string> last_tries;
+  const auto note = [&](const Op& op) { last_tries.push_back(format_inputs(op)); };
+  crashes_left_ = 3;
+  for (int i = 0; i < 3; ++i) EXPECT_THROW(run(rows, {.before_last_try = note}), Crash);
+  const JobResult result = run(rows, {.before_last_try = note});
+  EXPECT_THAT(replayed_, ElementsAre("sin", "sin", "relu", "sin", "sin"));
+  EXPECT_THAT(last_tries, ElementsAre("1", "2"));
+  EXPECT_EQ(result.tally.failed, 1);
+  EXPECT_EQ(result.workload.ops.at(2).time_ms, 2);
+  EXPECT_FALSE(result.workload.ops.at(3).time_ms);
+  EXPECT_FALSE(store_.load("t").provenance.contains("tries_of_next_op"));
 }
 
 TEST_F(MeasureJob, StopsAtItsBudgetAndResumesOnlyTheSameJob) {

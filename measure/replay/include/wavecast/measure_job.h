@@ -36,6 +36,8 @@ struct JobOptions {
   std::optional<double> budget_s;  ///< No op is started after this long, but for the first.
   /// Called after each distinct op, before it is committed. May add to the provenance.
   std::function<void(const Op&, const Replayed&, const JobTally&, Workload&)> observe;
+  /// Called if an earlier run was killed or crashed at the op that is about to start.
+  std::function<void(const Op&)> before_last_try;
 };
 
 struct JobResult {
@@ -44,7 +46,8 @@ struct JobResult {
 };
 
 /// Stores `plan` op by op with the times from `options.replay`, which sees each distinct op once.
-/// An op that fails stays, without a time. Throws MachineError once the device is lost.
+/// An op that fails, or at which two runs ended, stays without a time. Throws MachineError once the
+/// device is lost.
 JobResult run_job(const Workload& plan, Store& store, const JobOptions& options);
 
 }  // namespace wavecast
