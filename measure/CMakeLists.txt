@@ -17,7 +17,7 @@ target_include_directories(wavecast_measure
 target_compile_definitions(wavecast_measure PRIVATE NDEBUG AT_PER_OPERATOR_HEADERS)
 target_link_libraries(wavecast_measure
   PUBLIC wavecast::data wavecast::devices wavecast::torch
-  PRIVATE fmt::fmt wavecast::cupti)
+  PRIVATE fmt::fmt wavecast::cupti ${CMAKE_DL_LIBS})
 
 # An export of its own, so that only those who ask for the component need torch.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wavecast)

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <mutex>
-#include <tuple>
+#include <utility>
 
 #include "context.h"
 
@@ -144,30 +144,32 @@ void claim(const nvidia::Function<Signature>& function, Arguments... arguments) 
       "cannot trace kernels: " + nvidia::describe_failure(function.name, result) +
       (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
            ? ". Another profiler is using CUPTI, which serves one in a process. Run without "
-             "Nsight, "
-             "cuda-gdb, compute-sanitizer, torch.profiler or a second KernelTracer."
+             "Nsight, cuda-gdb, compute-sanitizer, torch.profiler or a second KernelTracer."
            : ". CUPTI needs a GPU and a driver that its release supports; run 'wavecast doctor'."));
 }
 
-std::size_t take_dropped_count() {
+/// Waits for the GPU, and takes all that it ran since the last time.
+KernelTrace take_trace(const nvidia::Context& context) {
+  context.synchronize();  // Flushing does not wait for the GPU.
+  call(cupti().cuptiActivityFlushAll, 0U);
+  // A buffer with an incomplete record comes only by force.
+  call(cupti().cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   std::size_t dropped = 0;
   call(cupti().cuptiActivityGetNumDroppedRecords, nullptr, 0U, &dropped);
-  return dropped;
-}
+  std::uint32_t device_id = 0;
+  call(cupti().cuptiGetDeviceId, context.handle(), &device_id);
 
-// Leaves CUPTI idle, with none of our buffers, however `work` ends.
-void record_activities(const nvidia::Context& context, const std::function<void()>& work) {
-  const nvidia::Cupti& api = cupti();
-  std::size_t enabled = 0;
-  const nvidia::AtExit stop([&] {
-    while (enabled > 0) api.cuptiActivityDisable(kTracedKinds[--enabled]);
-    api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  Inbox::Contents contents = Inbox::instance().take();
+  std::ranges::sort(contents.activities, {}, [](const Activity& activity) {
+    return std::pair(activity.correlation_id, activity.start_ns);
   });
-  for (; enabled < kTracedKinds.size(); ++enabled)
-    claim(api.cuptiActivityEnable, kTracedKinds[enabled]);
-  work();
-  context.synchronize();  // Flushing does not wait for the GPU.
-  call(api.cuptiActivityFlushAll, 0U);
+  KernelTrace trace{.dropped_records = contents.unusable + dropped};
+  for (Activity& activity : contents.activities) {
+    if (activity.device_id != device_id) continue;
+    trace.kernels.push_back(std::move(activity.kernel));
+    trace.correlation_ids.push_back(activity.correlation_id);
+  }
+  return trace;
 }
 
 }  // namespace
@@ -190,33 +192,27 @@ struct KernelTracer::State {
 KernelTracer::KernelTracer(int device_index) : state_(std::make_unique<State>(device_index)) {}
 KernelTracer::~KernelTracer() = default;
 
-KernelTrace KernelTracer::trace(const std::function<void()>& work) {
-  const nvidia::Context& context = state_->context;
-  std::uint32_t device_id = 0;
-  call(cupti().cuptiGetDeviceId, context.handle(), &device_id);
-  claim(cupti().cuptiActivityRegisterCallbacks, Inbox::lend_buffer, Inbox::return_buffer);
+std::vector<KernelTrace> KernelTracer::trace_runs(int runs, const std::function<void()>& work,
+                                                  const std::function<void()>& restore) {
+  const nvidia::Cupti& api = cupti();
+  claim(api.cuptiActivityRegisterCallbacks, Inbox::lend_buffer, Inbox::return_buffer);
+  // CUPTI is left idle, with none of our buffers, however `work` ends.
+  std::size_t enabled = 0;
+  const nvidia::AtExit stop([&] {
+    while (enabled > 0) api.cuptiActivityDisable(kTracedKinds[--enabled]);
+    api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  });
+  for (; enabled < kTracedKinds.size(); ++enabled)
+    claim(api.cuptiActivityEnable, kTracedKinds[enabled]);
 
-  // Forget what is left of a trace that threw.
-  context.synchronize();
-  call(cupti().cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  Inbox::instance().take();
-  take_dropped_count();
-
-  record_activities(context, work);
-
-  Inbox::Contents contents = Inbox::instance().take();
-  std::sort(contents.activities.begin(), contents.activities.end(),
-            [](const Activity& a, const Activity& b) {
-              return std::tie(a.correlation_id, a.start_ns) <
-                     std::tie(b.correlation_id, b.start_ns);
-            });
-  KernelTrace trace{.dropped_records = contents.unusable + take_dropped_count()};
-  for (Activity& activity : contents.activities) {
-    if (activity.device_id != device_id) continue;
-    trace.kernels.push_back(std::move(activity.kernel));
-    trace.correlation_ids.push_back(activity.correlation_id);
+  std::vector<KernelTrace> traces;
+  while (std::ssize(traces) < runs) {
+    if (restore) restore();
+    take_trace(state_->context);  // Of `restore`, or what is left of work that threw.
+    work();
+    traces.push_back(take_trace(state_->context));
   }
-  return trace;
+  return traces;
 }
 
 }  // namespace wavecast

@@ -16,12 +16,14 @@ class KernelRecorder {
   /// Throws if kernels cannot be traced or a metric is unknown. Refused counters are a warning.
   KernelRecorder(int device_index, const ProfilerOptions& options, WarningSet& warnings);
 
-  /// Traces one call, and makes more calls for metrics if its kernels exceed the threshold.
+  /// Traces `measure_for` calls and gives the median one. Makes more calls for metrics if its
+  /// kernels exceed the threshold.
   KernelTrace record(const Trial& trial);
 
  private:
   void add_metrics(std::vector<Kernel>& kernels, const Trial& trial);
 
+  int calls_;
   double threshold_ms_;
   WarningSet& warnings_;
   KernelTracer tracer_;

@@ -47,7 +47,9 @@ class OperationProfiler::Impl {
                            const std::vector<std::size_t>& written) {
     const TrainingScope scope(device_);
     const Operands operands(arguments, written, device_);
-    OperationProfile result{.forward = measure(forward_trial(callable, operands))};
+    OperationProfile result;
+    if (passes != Passes::kBackwardOnly)
+      result.forward = measure(forward_trial(callable, operands));
     if (passes == Passes::kForwardOnly) return result;
 
     if (const auto trials = backward_trials(callable, operands)) {

@@ -9,7 +9,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
+#include "profiler/nvrtc.h"
 #include "wavecast/error.h"
 
 namespace wavecast {
@@ -72,6 +74,7 @@ c10::Device open_device(const std::string& name) {
   if (device->index() >= count) {
     throw MachineError(fmt::format("There is no {}. The last GPU is cuda:{}.", name, count - 1));
   }
+  load_nvrtc();
   at::globalContext().lazyInitDevice(c10::kCUDA);
   return {c10::kCUDA, device->has_index() ? device->index() : at::accelerator::getDeviceIndex()};
 }
@@ -83,18 +86,26 @@ Stopwatch make_stopwatch(c10::Device device) {
   };
 }
 
-RandomStateGuard::RandomStateGuard(c10::Device device)
-    : generator_(at::globalContext().defaultGenerator(device)) {
+RandomStateGuard::RandomStateGuard(at::Generator generator) : generator_(std::move(generator)) {
   const std::scoped_lock lock(generator_.mutex());
   state_ = generator_.get_state();
 }
 
 RandomStateGuard::~RandomStateGuard() {
   const std::scoped_lock lock(generator_.mutex());
-  generator_.set_state(state_);
+  try {
+    generator_.set_state(state_);
+  } catch (const c10::Error&) {
+    // A GPU's generator calls CUDA, which fails every call after a kernel's assertion. The op's own
+    // error is then on its way to the caller.
+    return;
+  }
 }
 
-TrainingScope::TrainingScope(c10::Device device) : device_(device), device_random_(device) {
+TrainingScope::TrainingScope(c10::Device device)
+    : device_(device),
+      host_random_(at::globalContext().defaultGenerator(c10::kCPU)),
+      device_random_(at::globalContext().defaultGenerator(device)) {
   // The engine then needs no hand-over to a thread of its own. `gradients_on_` undoes this.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }

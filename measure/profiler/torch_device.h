@@ -18,10 +18,10 @@ c10::Device open_device(const std::string& name);
 /// Events on the current stream of an idle GPU, so that the launch counts; on CPU, a steady clock.
 Stopwatch make_stopwatch(c10::Device device);
 
-/// Puts a device's default generator back as it was.
+/// Puts a generator back as it was, unless its device is lost.
 class RandomStateGuard {
  public:
-  explicit RandomStateGuard(c10::Device device);
+  explicit RandomStateGuard(at::Generator generator);
   RandomStateGuard(const RandomStateGuard&) = delete;
   RandomStateGuard& operator=(const RandomStateGuard&) = delete;
   ~RandomStateGuard();
@@ -40,7 +40,7 @@ class TrainingScope {
   c10::DeviceGuard device_;
   c10::InferenceMode gradients_on_{false};
   c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};
-  RandomStateGuard host_random_{c10::kCPU};
+  RandomStateGuard host_random_;
   RandomStateGuard device_random_;
 };
 

@@ -36,7 +36,7 @@ class ProfilerKernels : public testing::Test {
 
   test::CuptiStandIn gpu;
   WarningSet warnings;
-  ProfilerOptions options{.metrics_threshold_ms = 1};
+  ProfilerOptions options{.metrics_threshold_ms = 1, .measure_for = 1};
   int calls = 0;
 };
 
@@ -57,6 +57,19 @@ TEST_F(ProfilerKernels, GetMetricsFromOtherCallsIfTogetherOverTheThreshold) {
   EXPECT_EQ(trace.kernels[0].metrics.at(kMetric), 300);
   EXPECT_EQ(trace.kernels[1].metrics.at(kMetric), 20);
   EXPECT_EQ(calls, 1 + gpu.passes);
+  EXPECT_THAT(warnings.texts(), IsEmpty());
+}
+
+TEST_F(ProfilerKernels, AreThoseOfTheMedianCallThatLostNoRecord) {
+  const std::vector<double> times_ms{0.9, 0.1, 0.3, 0.1, 0.2};
+  const auto varying = [&] {
+    gpu.records_to_drop = calls == 1 || calls == 3 ? 1 : 0;
+    gpu.launch(kernel("gemm", times_ms.at(calls++)));
+  };
+  options.measure_for = 5;
+  const auto trace = KernelRecorder(0, options, warnings).record({op({}).prepare, varying});
+  ASSERT_EQ(trace.kernels.size(), 1);
+  EXPECT_DOUBLE_EQ(trace.kernels[0].time_ms, 0.3);
   EXPECT_THAT(warnings.texts(), IsEmpty());
 }
 
@@ -84,7 +97,7 @@ TEST_F(ProfilerKernels, KeepTheirTimesWithOneWarningIfCountersAreRefused) {
 }
 
 TEST_F(ProfilerKernels, ThatWereDroppedAreCountedAndLeaveNoMetrics) {
-  gpu.records_to_drop = 1;
+  gpu.records_to_drop = 2;  // The first is the preparation's.
   const auto trace =
       KernelRecorder(0, options, warnings).record(op({kernel("gemm", 9), kernel("gemm", 9)}));
   EXPECT_EQ(trace.dropped_records, 1);

@@ -92,6 +92,13 @@ TEST(Profiler, WarmsUpThreeTimesAndMeasuresTen) {
   EXPECT_FALSE(result.backward);
 }
 
+TEST(Profiler, CanSkipTimingTheForwardPass) {
+  const OpLog log;
+  const auto result = cpu_profiler().profile("tanh", "", {parameter({4})}, Passes::kBackwardOnly);
+  EXPECT_EQ(log.count("aten::tanh"), kBackwardCalls);
+  EXPECT_EQ(result.backward.value().calls, 1);
+}
+
 TEST(Profiler, HasNoBackwardWhereNoOutputHasAGradient) {
   EXPECT_FALSE(cpu_profiler().profile("tanh", "", {constant({4})}).backward);
   EXPECT_FALSE(cpu_profiler().profile("aten::argmax", "", {parameter({4})}).backward);

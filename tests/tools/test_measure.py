@@ -96,7 +96,7 @@ def test_a_killed_run_resumes_with_nothing_lost_or_doubled(wavecast: Wavecast) -
     words = ("measure", table, *ONCE)
     with subprocess.Popen(wavecast.command(*words), stderr=subprocess.PIPE) as process:
         assert process.stderr is not None
-        assert any(b"1 of 300 ops" in line for line in process.stderr)
+        assert any(b"1 of 300 distinct ops" in line for line in process.stderr)
         while process.poll() is None and not wavecast.rows("query", TIMES):
             pass
         process.kill()
@@ -126,7 +126,7 @@ def assert_replays(wavecast: Wavecast, workload: Path) -> None:
 
 def test_replays_a_transformer_step(wavecast: Wavecast, shared_data: Path) -> None:
     step = (shared_data / "steps/gpt2_large-train-1024-1.h100-sxm.csv").read_text()
-    shorter = re.sub(r"(?<=[, x])1024(?=[, x])", "16", step)
+    shorter = re.sub(r"(?<=[, x])1024(?=[, x])", "16", step).replace("50257", "257")
     assert_replays(wavecast, wavecast.table(shorter))
 
 
@@ -135,7 +135,11 @@ def test_replays_vgg13(wavecast: Wavecast, shared_data: Path) -> None:
     done = wavecast.run("export", shared_data / "traces/vgg13-h100.json.gz", "--output", path)
     assert done.returncode == 0, done.stderr
     workload = json.loads(path.read_text())
+    narrower = {4096: 64, 25088: 392}  # The classifier has nine in ten of the parameters.
     for op in workload["ops"]:
+        for tensor in op.get("inputs", []):
+            for key in tensor.keys() & {"shape", "strides"}:
+                tensor[key] = [narrower.get(size, size) for size in tensor[key]]
         # A convolution's weight and bias also have sizes of 512, which are not the batch.
         for tensor in op.get("inputs", [])[: 1 if op["name"] == "conv2d" else None]:
             shape = tensor.get("shape", [])

@@ -54,8 +54,8 @@ Bench find_bench(const std::string& device, Catalog& catalog) {
 
   const CudaProbe probe = probe_cuda();
   if (probe.gpus.empty()) {
-    throw MachineError(fmt::format("there is no GPU to measure on. {}\n{}", probe.gpu_problem,
-                                   kWaysWithoutMeasuring));
+    throw MachineError(
+        fmt::format("cannot measure on a GPU: {}\n{}", probe.gpu_problem, kWaysWithoutMeasuring));
   }
   bench.gpu_index = std::stoul(device.substr(device.find(':') + 1));
   if (bench.gpu_index >= probe.gpus.size()) {
@@ -89,6 +89,11 @@ std::string op_label(const Op& op) {
   return fmt::format("{} {} ({})", op.name, inputs, to_string(op.phase));
 }
 
+void announce_last_try(const Op& op) {
+  note(fmt::format("The last run ended at {}. If this one does too, the next skips that op.",
+                   op_label(op)));
+}
+
 /// Reports each op that is skipped, and every two seconds the progress.
 class JobWatcher {
  public:
@@ -102,7 +107,7 @@ class JobWatcher {
     if (now < next_report_ && tally.done() < tally.distinct) return;
     next_report_ = now + std::chrono::seconds(2);
     read_clocks(workload.provenance);
-    note(fmt::format("{} of {} ops: {}", tally.done(), tally.distinct, op_label(op)));
+    note(fmt::format("{} of {} distinct ops: {}", tally.done(), tally.distinct, op_label(op)));
   }
 
  private:
@@ -152,7 +157,7 @@ void run_measure(const Request& request) {
   options.trace_kernels = bench.has_cupti;
 
   Workload plan;
-  JobOptions job{.observe = JobWatcher(bench)};
+  JobOptions job{.observe = JobWatcher(bench), .before_last_try = announce_last_try};
   if (const std::optional<std::string> input = request.find("input")) {
     plan = replay_plan(load_input({*input, request.find("from"), request.text("db")}, catalog));
   } else {
@@ -166,6 +171,9 @@ void run_measure(const Request& request) {
   if (request.find("budget_s")) job.budget_s = request.number<double>("budget_s");
 
   Replayer replayer(options);
+  if (bench.has_cupti && replayer.timing() != Timing::kKernels) {
+    warn("CUPTI reports no kernels on this GPU, so ops are timed whole, launch included.");
+  }
   plan.origin = bench.gpu ? bench.gpu->id : std::string(kCpuOrigin);
   plan.name = request.find("name").value_or(plan.name + '-' + *plan.origin);
   plan.timing = replayer.timing();
@@ -175,7 +183,12 @@ void run_measure(const Request& request) {
   }
   plan.provenance.insert(settings.begin(), settings.end());
   job.settings = fmt::format("{}", settings);
-  job.replay = [&](const Op& op) { return replayer.replay(op); };
+  std::size_t warned = 0;
+  job.replay = [&](const Op& op) {
+    Replayed replayed = replayer.replay(op);
+    while (warned < replayer.warnings().size()) warn(replayer.warnings()[warned++]);
+    return replayed;
+  };
 
   Store store = Store::open(request.text("db"), catalog);
   if (job.budget_s) note(fmt::format("Measuring for at most {:g} s.", *job.budget_s));
@@ -183,7 +196,6 @@ void run_measure(const Request& request) {
   if (result.tally.resumed == result.tally.distinct) {
     note("The store has all of this already. To measure it again, give another --name.");
   }
-  for (const std::string& warning : replayer.warnings()) warn(warning);
   for (const std::string& warning : result.workload.warnings) warn(warning);
   if (output) save(result.workload, *output);
   print(render(job_table(result), request.format()));

@@ -17,7 +17,10 @@ constexpr const char* kWithoutCupti =
 struct KernelTracer::State {};
 KernelTracer::KernelTracer(int) { refuse(); }
 KernelTracer::~KernelTracer() = default;
-KernelTrace KernelTracer::trace(const std::function<void()>&) { refuse(); }
+std::vector<KernelTrace> KernelTracer::trace_runs(int, const std::function<void()>&,
+                                                  const std::function<void()>&) {
+  refuse();
+}
 
 MetricPlan plan_metrics(const std::string&, const std::vector<std::string>&) { refuse(); }
 

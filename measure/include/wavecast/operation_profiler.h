@@ -25,8 +25,7 @@ struct NoiseLimit {
 
 struct ProfilerOptions {
   std::string device = "cuda";  ///< "cuda", "cuda:N" or "cpu".
-  /// By CUPTI's names. Unset: DRAM bytes, FP32 and FP16 work, and tensor-pipe activity. Empty:
-  /// none.
+  /// By CUPTI's names. Unset: those that prediction uses (docs/cupti.md). Empty: none.
   std::optional<std::vector<std::string>> metrics;
   /// Metrics replay kernels, so they are only for a pass whose kernels take longer than this.
   double metrics_threshold_ms = 1;
@@ -42,16 +41,16 @@ struct Measurement {
   double time_ms = 0;    ///< The median between two device events; on CPU, by a steady clock.
   double spread_ms = 0;  ///< The interquartile range.
   int calls = 0;         ///< How many were timed.
-  std::vector<Kernel> kernels;       ///< In launch order; none on CPU.
+  std::vector<Kernel> kernels;       ///< Of the median call, in launch order; none on CPU.
   std::int64_t dropped_records = 0;  ///< Kernels that CUPTI lost, and `kernels` therefore lacks.
 };
 
 struct OperationProfile {
-  Measurement forward;
+  Measurement forward;                  ///< Of no calls, if skipped.
   std::optional<Measurement> backward;  ///< None if skipped, or if no output has a gradient.
 };
 
-enum class Passes : std::uint8_t { kForwardAndBackward, kForwardOnly };
+enum class Passes : std::uint8_t { kForwardAndBackward, kForwardOnly, kBackwardOnly };
 
 /// Operations run on copies of their arguments on the chosen device, with the same strides and
 /// `requires_grad`. The caller's tensors, gradients and random state are left as they were.

@@ -1,4 +1,5 @@
 #include <ATen/Context.h>
+#include <ATen/DeviceAccelerator.h>
 #include <torch/version.h>
 
 #include <new>
@@ -51,6 +52,14 @@ class KernelChoice {
   Switches before_ = current();
 };
 
+/// CUPTI's buffers and the code of kernels need memory outside torch's cache, which a large op
+/// leaves holding all of it.
+void free_cached_memory([[maybe_unused]] c10::Device device) {
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
+  if (device.is_cuda()) at::accelerator::emptyCache();
+#endif
+}
+
 Op smallest_op() { return {.name = "neg", .inputs = {{.shape = {1024}}}}; }
 
 /// libtorch's messages go on with advice and a stack trace.
@@ -81,10 +90,11 @@ std::string Replayer::torch_version() { return TORCH_VERSION; }
 
 Measurement Replayer::measure(const Op& op) {
   const c10::Device device(device_);
+  free_cached_memory(device);
   const KernelChoice choice(op.args, device);
   const replay::Operands operands = replay::make_operands(op, replay::recipe_for(op.name), device);
   const replay::Call call = replay::bind(operands);
-  const Passes passes = operands.gradient ? Passes::kForwardAndBackward : Passes::kForwardOnly;
+  const Passes passes = operands.gradient ? Passes::kBackwardOnly : Passes::kForwardOnly;
 
   // The profiler copies its arguments, which would take an RNN's weights out of cuDNN's buffer.
   const auto run_rnn = [&](const OperationProfiler::Arguments& sequence) {

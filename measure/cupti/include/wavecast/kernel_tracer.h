@@ -28,7 +28,12 @@ class KernelTracer {
 
   /// Runs `work` once and returns what any thread launched on the GPU meanwhile. Waits for the GPU
   /// before and after, and costs launches nothing between calls. What `work` throws passes through.
-  KernelTrace trace(const std::function<void()>& work);
+  KernelTrace trace(const std::function<void()>& work) { return trace_runs(1, work).front(); }
+
+  /// As `trace` for each run, but CUPTI is started once. Before each it runs `restore`, whose own
+  /// kernels are left out.
+  std::vector<KernelTrace> trace_runs(int runs, const std::function<void()>& work,
+                                      const std::function<void()>& restore = {});
 
  private:
   struct State;
