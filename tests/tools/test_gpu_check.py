@@ -104,3 +104,14 @@ def test_gpu_tests_must_run_and_pass(tmp_path, report, outcome):
     with runner.stage("GPU tests", 30):
         Checks(runner, Results("cuda:0", [], {}), tmp_path, tmp_path, tmp_path).gpu_tests()
     assert runner.stages[0].outcome.startswith(outcome)
+
+
+def test_a_suite_with_an_op_that_fails_is_not_ok(tmp_path):
+    program = tmp_path / "bin/wavecast"
+    program.parent.mkdir()
+    program.write_text("""#!/bin/sh\necho '[{"measured": 9, "failed": 2}]'\n""")
+    program.chmod(0o755)
+    runner = Runner(tmp_path / "log", 60, {})
+    with runner.stage("quick suite", 30):
+        Checks(runner, Results("cuda:0", [], {}), tmp_path, tmp_path, tmp_path).quick_suite()
+    assert runner.stages[0].outcome == "failed: 2 of its ops do not run"

@@ -107,7 +107,9 @@ class Checks:
         return tally
 
     def quick_suite(self) -> None:
-        self.measure("suite-quick", "--suite", "quick", rehearsal_s=0.1)
+        tally = self.measure("suite-quick", "--suite", "quick", rehearsal_s=0.1)
+        if tally["failed"]:
+            raise StageError(f"failed: {tally['failed']} of its ops do not run")
 
     def replay(self, model: str) -> None:
         name = f"{model}-replay"
