@@ -1,6 +1,7 @@
 """The Python half of `wavecast capture`: prints a model's step as a workload file."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -84,6 +85,8 @@ def main() -> int:
         except Exception:
             traceback.print_exc()
             return OUR_BUG
+        finally:
+            gc.freeze()  # Searching torch's objects for garbage would delay the exit.
     return 0
 
 

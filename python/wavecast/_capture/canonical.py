@@ -33,6 +33,8 @@ _NAMES = {
     "nll_loss2d_forward": "nll_loss",
     "nll_loss2d": "nll_loss",
     "threshold": "relu",
+    "_is_all_true": "all",
+    "_is_any_true": "any",
 }
 _UNSPOKEN = words(
     "memory_format layout pin_memory non_blocking transposed output_mask cudnn_enabled out"
@@ -55,12 +57,15 @@ def tensor_spec(tensor: Tensor) -> dict[str, Any]:
 
 
 def make_op(name: str, inputs: list[Tensor], **arguments: object) -> Op:
-    texts = {key: _text(value) for key, value in arguments.items()}
-    return {
-        "name": name,
-        "inputs": [tensor_spec(tensor) for tensor in inputs],
-        "args": {key: text for key, text in texts.items() if text},
-    }
+    return {"name": name, "inputs": [tensor_spec(t) for t in inputs], "args": _texts(arguments)}
+
+
+def _texts(arguments: Arguments) -> dict[str, str]:
+    return {key: text for key, value in arguments.items() if (text := _text(value))}
+
+
+def _spoken(bound: Arguments) -> Arguments:
+    return {key: value for key, value in bound.items() if key not in _UNSPOKEN}
 
 
 def _text(value: object) -> str:
@@ -84,7 +89,7 @@ def cudnn_tf32(input: Tensor, kind: str) -> bool | None:
 
 def describe(schema: Schema, bound: Arguments, result: Any) -> Op:
     name = _NAMES.get(schema.name, schema.name)
-    arguments = {key: value for key, value in bound.items() if key not in _UNSPOKEN}
+    arguments = _spoken(bound)
     inputs = tensors_in(arguments.values())
     if name.startswith(("_foreach_", "_fused_", "_amp_foreach_")):
         return _over_lists(name, bound, schema.in_place)
@@ -101,7 +106,7 @@ def describe(schema: Schema, bound: Arguments, result: Any) -> Op:
     elif not inputs and isinstance(result, Tensor):
         inputs, arguments = [result], {}  # A new tensor says its own size and dtype.
     op = make_op(name, inputs)
-    op["args"] = {key: text for key, value in arguments.items() if (text := _text(value))}
+    op["args"] = _texts(arguments)
     if name in ("to", "clone") and result.stride() == inputs[0].stride():
         del op["inputs"][0]["strides"]  # In whatever order, it is read straight through.
     return op
@@ -159,9 +164,7 @@ def describe_gradient(schema: Schema, bound: Arguments, forward: Op | None) -> O
     else:
         gradient, *inputs = tensors_in(bound.values())
         op = make_op(name, [bound["input"]] if "input" in bound else inputs or [gradient])
-        op["args"] = {
-            k: text for k, v in bound.items() if k not in _UNSPOKEN and (text := _text(v))
-        }
+        op["args"] = _texts(_spoken(bound))
         if shape := bound.get("input_sizes") or bound.get("input_size"):
             op["inputs"] = [{"shape": list(shape), "dtype": dtype_name(gradient.dtype)}]
     if "output_mask" in bound:

@@ -23,7 +23,7 @@ class Block:
     first_op: int | None = None
     last_op: int | None = None
     data: torch.UntypedStorage | None = None  # On the CPU, where the values are known.
-    assumed: bool = False  # The data follows from a stand-in for an unknown value.
+    assumed: str = ""  # If the data follows from a stand-in, the warning for whoever uses it.
 
 
 class Memory:

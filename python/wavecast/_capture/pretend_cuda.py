@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import os
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, cast
@@ -19,11 +20,15 @@ from torch.utils.data import DataLoader
 from .recorder import Recorder
 from .schema import Arguments
 from .shapes import META
+from .trouble import CaptureError
 
 CUDA = torch.device("cuda", 0)
 CPU = torch.device("cpu")
 
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
+
+# Unless this is off, transformers downloads CUDA kernels for a model that seems to be on a GPU.
+_HUB_KERNELS = "USE_HUB_KERNELS"
 
 
 def _is_gpu(device: Any) -> bool:
@@ -173,6 +178,7 @@ _ANSWERS: dict[str, Any] = {
     **dict.fromkeys(("is_available", "is_bf16_supported"), True),
     "is_current_stream_capturing": False,
     "device_count": 1,
+    "memory_summary": "",
     "current_accelerator": torch.device("cuda"),
     "get_device_name": _PROPERTIES.name,
     "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
@@ -193,6 +199,12 @@ def _load_in_process(loader: DataLoader[Any]) -> Any:
     loader = copy.copy(loader)
     loader.num_workers, loader.timeout, loader.pin_memory = 0, 0, False
     return torch.utils.data.dataloader._SingleProcessDataLoaderIter(loader)
+
+
+def _refuse_ddp(*_: Any, **__: Any) -> None:
+    raise CaptureError(
+        "a capture is of one GPU's step. Leave DistributedDataParallel out, and predict with gpus=N"
+    )
 
 
 @contextlib.contextmanager
@@ -245,11 +257,16 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         (torch, "compile", eager),
         (torch, "save", save),
         (torch.nn.DataParallel, "forward", lambda self, *args, **kw: self.module(*args, **kw)),
+        (torch.nn.parallel.DistributedDataParallel, "__init__", _refuse_ddp),
+        (torch.serialization, "default_restore_location", lambda storage, _: storage),
         (DataLoader, "_get_iterator", _load_in_process),
     ]
     with contextlib.ExitStack() as stack:
         for owner, name, replacement in patches:
             stack.enter_context(mock.patch.object(owner, name, replacement))
+        if _HUB_KERNELS not in os.environ:
+            os.environ[_HUB_KERNELS] = "NO"
+            stack.callback(os.environ.pop, _HUB_KERNELS, None)
         # A checkpoint compares devices that it reads inside an op and outside of one.
         checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
         stack.enter_context(mock.patch.dict(checks, default=lambda t: (t.shape, t.dtype)))

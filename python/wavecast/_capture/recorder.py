@@ -155,7 +155,7 @@ class Recorder(TorchDispatchMode):
         if real is not None:
             for tensor, value in zip(tensors_in([result]), tensors_in([real]), strict=True):
                 if not value.is_meta:
-                    self.values.keep(tensor, value)
+                    self.values.keep(tensor, value, self.values.assumption(inputs))
         elif schema.name not in _LAUNCH_NOTHING:
             self.values.follow(op, schema, bound, inputs, result)
         return result

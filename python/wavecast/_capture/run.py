@@ -21,9 +21,10 @@ from .pretend_cuda import CudaTensors, pretend_cuda
 from .recorder import Recorder
 from .schema import tensors_in
 from .shapes import meta_like
-from .trouble import CaptureError, place_of
+from .trouble import CaptureError, explained
 
-_capturing = threading.Lock()
+_turn = threading.RLock()  # Other threads wait for this one,
+_capturing = threading.Lock()  # and this one tells a capture within a capture.
 
 
 class _Training:
@@ -123,6 +124,14 @@ def _settings_restored() -> Iterator[None]:
             stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
         with contextlib.suppress(RuntimeError):
             stack.callback(setattr, backends.cudnn, "allow_tf32", backends.cudnn.allow_tf32)
+        for name in ("flash", "mem_efficient", "cudnn", "math"):
+            enabled = getattr(backends.cuda, f"{name}_sdp_enabled")()
+            stack.callback(getattr(backends.cuda, f"enable_{name}_sdp"), enabled)
+        stack.callback(
+            torch.use_deterministic_algorithms,
+            torch.are_deterministic_algorithms_enabled(),
+            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+        )
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         stack.callback(torch.set_rng_state, torch.get_rng_state())
@@ -171,22 +180,22 @@ def _record(make_step: Callable[[], Callable[[], object]], recorder: Recorder) -
         return {"ops": recorder.ops, "memory": recorder.memory.document()}
 
 
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    with _turn:
+        if _capturing.locked():
+            raise CaptureError("Another capture is running. Capture one step at a time")
+        with _capturing:
+            yield
+
+
 def run(make_step: Callable[[], Callable[[], object]], name: str) -> dict[str, Any]:
-    if not _capturing.acquire(blocking=False):
-        raise CaptureError("Another capture is running. Capture one step at a time.")
     recorder = Recorder()
-    try:
-        step = _record(make_step, recorder)
-    except CaptureError as error:
-        raise CaptureError(f"{place_of(error)}: {error}.") from error
-    except Exception as error:
-        raise CaptureError(
-            f"{place_of(error)}: {type(error).__name__}: {error}\n"
-            "If this line works on a GPU, it needs real tensors: use wavecast.track there."
-        ) from error
-    finally:
-        recorder.memory.close()
-        _capturing.release()
+    with _alone(), contextlib.closing(recorder.memory):
+        try:
+            step = _record(make_step, recorder)
+        except Exception as error:
+            raise CaptureError(explained(error)) from error
     return {
         "wavecast_workload": 1,
         "name": name,

@@ -107,6 +107,17 @@ def _softmax_backward(_: Any, a: Arguments) -> Tensor:
     return torch.empty(a["output"].shape, dtype=a["input_dtype"], device=META)
 
 
+def _ctc_loss(_: Any, a: Arguments) -> tuple[Tensor, Tensor]:
+    """Lengths in a tensor are unread: targets have their padded length, or else their mean."""
+    scores, targets, lengths = a["log_probs"], a["targets"], a["target_lengths"]
+    steps, batch = scores.shape[:2]
+    if not isinstance(lengths, Tensor):
+        longest = max(lengths)
+    else:
+        longest = targets.shape[1] if targets.dim() == 2 else -(-len(targets) // batch)
+    return scores.new_empty(batch), scores.new_empty(batch, steps, 2 * longest + 1)
+
+
 def _grouped_mm(_: Any, a: Arguments) -> Tensor:
     left, right = a["self"], a["mat2"]
     groups = () if left.dim() != right.dim() else (len(a["offs"] if left.dim() == 2 else left),)
@@ -121,6 +132,7 @@ _RULES: dict[str, Callable[[Any, Arguments], Any]] = {
     "native_batch_norm_backward": _batch_norm_backward,
     "native_layer_norm": _layer_norm,
     "native_layer_norm_backward": _layer_norm_backward,
+    "_ctc_loss": _ctc_loss,
     "_ctc_loss_backward": lambda _, a: meta_like(a["log_probs"]),
     "_grouped_mm": _grouped_mm,
     "_softmax": _softmax,

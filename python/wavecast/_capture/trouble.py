@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 from collections import Counter
@@ -9,6 +10,8 @@ from collections.abc import Iterable
 from types import FrameType
 
 from .._errors import InputError
+
+_NOWHERE = "the step"
 
 
 class CaptureError(InputError):
@@ -20,11 +23,20 @@ def _place(innermost_first: Iterable[tuple[FrameType, int]]) -> str:
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in ("torch", "wavecast") and package not in sys.stdlib_module_names:
             return f"{frame.f_code.co_filename}:{line}"
-    return "the step"
+    return _NOWHERE
 
 
-def place_of(error: BaseException) -> str:
-    return _place(reversed(list(traceback.walk_tb(error.__traceback__))))
+def explained(error: Exception) -> str:
+    """Where a capture failed, why, and what to do."""
+    place = _place(reversed(list(traceback.walk_tb(error.__traceback__))))
+    if isinstance(error, CaptureError):
+        return f"{place}: {error}."
+    if isinstance(error, RuntimeError) and re.search("(NVIDIA|CUDA) driver", str(error)):
+        return f"{place}: this needs a real GPU. Leave it out, or use wavecast.track on one."
+    remedy = "If this line works on a GPU, it needs real tensors: use wavecast.track there."
+    if isinstance(error, TypeError) and place == _NOWHERE:
+        remedy = "make_step and the function that it returns are called without arguments."
+    return f"{place}: {type(error).__name__}: {error}\n{remedy}"
 
 
 class Approximations:

@@ -24,6 +24,12 @@ _SHAPED_BY_VALUES = words(
     "nonzero masked_select _unique _unique2 unique_dim unique_consecutive bincount"
 )
 
+# Which result of these ops is the choice.
+_CHOICES = {"argmax": 0, "topk": 1, "max": 1}
+
+_MADE_UP = "a value that only a real run has was read, and made up"
+_EVEN = "choices, such as those of experts, are taken to be spread evenly"
+
 
 def _small(tensor: Tensor) -> bool:
     return tensor.numel() <= (_MOST_FLOATS if tensor.is_floating_point() else _MOST_INTEGERS)
@@ -42,7 +48,7 @@ class Values:
         self._memory = memory
         self._approximations = approximations
 
-    def keep(self, tensor: Tensor, value: Tensor, assumed: bool = False) -> None:
+    def keep(self, tensor: Tensor, value: Tensor, assumed: str = "") -> None:
         """Gives a new meta tensor its value."""
         if tensor.is_meta and _small(tensor):
             block = self._memory.block(tensor)
@@ -52,8 +58,7 @@ class Values:
 
     def read(self, tensor: Tensor) -> Tensor:
         """The value for the user's code to see, or ones (False) in its place."""
-        if not self._known(tensor) or self._assumed(tensor):
-            self._approximations.note("a value that only a real run has was read, and made up")
+        self._note_assumption([tensor])
         return self._value(tensor)
 
     def follow(
@@ -70,7 +75,7 @@ class Values:
         scalar = scalar and torch.Tag.pointwise in op.tags
         computable = (known or scalar) and not schema.is_random and all(map(_small, outputs))
         if computable and (scalar or not any(t.requires_grad for t in inputs)):
-            assumed = not known or any(map(self._assumed, inputs))
+            assumed = self.assumption(inputs)
             try:
                 value = self._compute(op, bound)
             except (RuntimeError, IndexError):  # No CPU kernel, or a stand-in that does not fit.
@@ -84,12 +89,16 @@ class Values:
                 return
         for tensor in written:
             self._memory.block(tensor).data = None
-        if schema.name == "all":
-            self.keep(result, torch.tensor(True), assumed=True)
+        if schema.name in ("all", "_is_all_true"):
+            self.keep(result, torch.tensor(True), _MADE_UP)
+        elif schema.name in _CHOICES and bound.get("dim") is not None and not written:
+            self._choose_evenly(outputs[_CHOICES[schema.name]], bound["self"], bound["dim"])
 
     def result_shaped_by_values(self, op: Any, schema: Schema, bound: Arguments) -> Any:
         """Real tensors where the values are known, and else meta ones of the largest shape."""
-        if all(map(self._known, tensors_in(bound.values()))):
+        inputs = tensors_in(bound.values())
+        if all(map(self._known, inputs)):
+            self._note_assumption(inputs)
             return self._compute(op, bound)
         if schema.name not in ("index", "masked_select", "nonzero"):
             raise CaptureError(
@@ -113,8 +122,8 @@ class Values:
         return op(source.to("meta"), indices)
 
     def _selected(self, mask: Tensor) -> int:
-        if self._known(mask) and not self._assumed(mask):
-            return int(self._value(mask).count_nonzero())
+        if self.assumption([mask]) != _MADE_UP:
+            return int(self.read(mask).count_nonzero())
         self._approximations.note(
             "a mask's values are unknown, so it is taken to select everything"
         )
@@ -129,8 +138,24 @@ class Values:
     def _known(self, tensor: Tensor) -> bool:
         return not tensor.is_meta or self._memory.block(tensor).data is not None
 
-    def _assumed(self, tensor: Tensor) -> bool:
-        return tensor.is_meta and self._memory.block(tensor).assumed
+    def assumption(self, tensors: list[Tensor]) -> str:
+        """The boldest that these values rest on, or "" if they are true."""
+        blocks = [self._memory.block(tensor) for tensor in tensors if tensor.is_meta]
+        found = {_MADE_UP if block.data is None else block.assumed for block in blocks}
+        return next((text for text in (_MADE_UP, _EVEN) if text in found), "")
+
+    def _note_assumption(self, tensors: list[Tensor]) -> None:
+        if assumption := self.assumption(tensors):
+            self._approximations.note(assumption)
+
+    def _choose_evenly(self, choices: Tensor, scores: Tensor, dim: int) -> None:
+        """Takes each index in turn, so that a router gives every expert its share."""
+        if not (scores.dim() and scores.numel() and _small(choices)):
+            return
+        turns = torch.arange(choices.numel(), device="cpu") % scores.shape[dim]
+        if choices.dim() == scores.dim():  # The several choices of one row must differ.
+            turns = turns.view(choices.movedim(dim, -1).shape).movedim(-1, dim)
+        self.keep(choices, turns.reshape(choices.shape), _EVEN)
 
     def _value(self, tensor: Tensor) -> Tensor:
         if not tensor.is_meta:

@@ -1,9 +1,9 @@
 """A user's own step: file.py:function."""
 
 import inspect
-import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from .._errors import InputError
 from .recipe import Recipe
@@ -17,7 +17,11 @@ def subject(path: Path, function: str, recipe: Recipe) -> Subject:
         raise InputError(f"{path}: no such file.")
     sys.path.insert(0, str(path.resolve().parent))
     sys.argv[:] = [str(path)]
-    make_step = runpy.run_path(str(path), run_name=path.stem).get(function)
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
+    sys.modules.setdefault(path.stem, module)  # Libraries look there for the file of a class.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    make_step = getattr(module, function, None)
     if not callable(make_step):
         raise InputError(
             f"{path}: has no function '{function}'. Name one that builds the model, optimizer and "
