@@ -1,6 +1,5 @@
 """Two steps, or one on two GPUs, op by op."""
 
-import copy
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -8,26 +7,21 @@ from typing import Any
 from . import _native
 from ._display import data_frame, html_table
 from ._errors import warn
-from ._options import AnyPath, Tf32, gpu_names, native_tf32
-from ._results import Listing
+from ._options import AnyPath, Tf32, gpu_names, native_models, native_tf32
+from ._results import Document
 from ._workload import Workload, load
 
 
-class Comparison(Listing[dict[str, Any]]):
+class Comparison(Document[dict[str, Any]]):
     """A row for each op, the largest difference first. `a` and `b` have the steps' totals."""
 
     def __init__(self, report: _native.Report) -> None:
-        self._fields: dict[str, Any] = json.loads(report.json())
+        fields = json.loads(report.json())
         self._html = report.html()
-        self.a: dict[str, Any] = self._fields["a"]
-        self.b: dict[str, Any] = self._fields["b"]
-        self.against_actual: bool = self._fields["against_actual"]
-        self.warnings = [_native.printable(text) for text in self._fields["warnings"]]
-        super().__init__(self._fields["ops"], report)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `wavecast compare --format json` prints."""
-        return copy.deepcopy(self._fields)
+        self.a: dict[str, Any] = fields["a"]
+        self.b: dict[str, Any] = fields["b"]
+        self.against_actual: bool = fields["against_actual"]
+        super().__init__(fields["ops"], fields, report)
 
     def to_html(self) -> str:
         """The page that `--format html` prints."""
@@ -56,9 +50,8 @@ def compare(
         for side in ([a] if b is None else [a, b])
     ]
     natives = [side._native for side in sides]
-    result = Comparison(
-        _native.compare(natives, gpu_names(to), native_tf32(tf32), models, calibration, db)
-    )
+    sources = native_models(models, calibration, db)
+    result = Comparison(_native.compare(natives, gpu_names(to), native_tf32(tf32), *sources))
     told = tuple(text for side in sides for text in side.warnings)
     warn(text for text in result.warnings if not text.endswith(told))
     return result

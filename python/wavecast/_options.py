@@ -1,9 +1,10 @@
 """Keyword arguments, on their way to the native module."""
 
 import enum
+import numbers
 import os
 from collections.abc import Iterable
-from typing import Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from . import _native
 from ._errors import InputError
@@ -48,18 +49,44 @@ class PlanOptions(StepOptions, total=False):
     rank_by: Literal["cost", "time"]
 
 
+_KINDS: dict[str, Any] = {
+    "a whole number": numbers.Integral,
+    "a number": numbers.Real,
+    "a string": str,
+    "a path": str | os.PathLike,
+    "a workload or a path": str | os.PathLike,  # Once it is known to be no workload.
+}
+
+
+def expect(kind: str, *, optional: bool = True, **arguments: Any) -> None:
+    """Checks types. The native module checks values, but its TypeError names no argument."""
+    for keyword, value in arguments.items():
+        if value is None and optional:
+            continue
+        if isinstance(value, bool) or not isinstance(value, _KINDS[kind]):
+            raise TypeError(f"{keyword} must be {kind}, not {type(value).__name__}.")
+        if kind == "a whole number" and abs(value) >= 2**31:
+            raise InputError(f"{keyword}={value} is out of range.")
+
+
+def listed(value: Any) -> list[Any]:
+    """One thing or several."""
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return list(value) if several else [value]
+
+
 def gpu_names(to: str | Iterable[str] | None) -> list[str]:
     """Empty for None, which leaves the choice to the command."""
     if to is None:
         return []
-    names = to.split(",") if isinstance(to, str) else list(to)
+    names = to.split(",") if isinstance(to, str) else listed(to)
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"to={names!r}: name one GPU or more. wavecast.devices() lists them.")
     return names
 
 
 def chosen(choices: type[Choice], keyword: str, word: str) -> Choice:
-    if word not in choices.__members__:
+    if not isinstance(word, str) or word not in choices.__members__:
         *others, last = map(repr, choices.__members__)
         raise InputError(f"{keyword}={word!r}: choose {', '.join(others)} or {last}.")
     return choices[word]
@@ -71,5 +98,26 @@ def native_tf32(choice: Tf32) -> _native.Tf32:
 
 
 def native_what_if(batch: int | None, precision: Precision | None) -> _native.WhatIf:
+    expect("a whole number", batch=batch)
     dtype = None if precision is None else chosen(_native.Precision, "precision", precision)
     return _native.WhatIf(batch, dtype)
+
+
+def native_parallelism(
+    gpus: int,
+    strategy: Strategy,
+    gpus_per_node: int | None,
+    bus_bandwidth: float | None,
+    network_bandwidth: float | None,
+) -> _native.Parallelism:
+    expect("a whole number", gpus=gpus, gpus_per_node=gpus_per_node)
+    expect("a number", bus_bandwidth=bus_bandwidth, network_bandwidth=network_bandwidth)
+    how = chosen(_native.Strategy, "strategy", strategy)
+    return _native.parallelism(gpus, how, gpus_per_node, bus_bandwidth, network_bandwidth)
+
+
+def native_models(
+    models: AnyPath | None, calibration: bool, db: AnyPath | None
+) -> tuple[AnyPath | None, bool, AnyPath | None]:
+    expect("a path", models=models, db=db)
+    return models, bool(calibration), db

@@ -1,8 +1,6 @@
 """A whole run's hours and cost on each GPU (docs/planning.md)."""
 
-import copy
 import json
-import os
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -15,11 +13,15 @@ from ._options import (
     Strategy,
     Tf32,
     chosen,
+    expect,
     gpu_names,
+    listed,
+    native_models,
+    native_parallelism,
     native_tf32,
     native_what_if,
 )
-from ._results import Listing, Record
+from ._results import Document, Record
 from ._workload import Workload
 
 NOTEBOOK_COLUMNS = "workload rank device gpus provider hours cost peak_memory_gb fits concerns"
@@ -59,27 +61,23 @@ class PlanOption(Record):
     concerns: list[str]
 
 
-class Plan(Listing[PlanOption]):
+class Plan(Document[PlanOption]):
     """The options of each workload in turn, best first."""
 
     def __init__(self, report: _native.Report) -> None:
-        self._fields: dict[str, Any] = json.loads(report.json())
+        fields = json.loads(report.json())
         self._html = report.html()
-        self.options = [PlanOption(row) for row in self._fields["options"]]
-        self.currency: str = self._fields["currency"]
-        self.price_source: str = self._fields["price_source"]
-        self.errors = {each["input"]: each["message"] for each in self._fields["errors"]}
-        self.warnings = [_native.printable(text) for text in self._fields["warnings"]]
-        super().__init__(self.options, report)
+        self.options = [PlanOption(row) for row in fields["options"]]
+        self.workloads: list[dict[str, Any]] = fields["workloads"]
+        self.currency: str = fields["currency"]
+        self.price_source: str = fields["price_source"]
+        self.errors: dict[str, str] = {each["input"]: each["message"] for each in fields["errors"]}
+        super().__init__(self.options, fields, report)
 
     @property
     def best(self) -> PlanOption | None:
         """The first workload's recommendation. None if no option runs within the limits."""
         return self[0] if self[0].rank else None
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `wavecast plan --format json` prints."""
-        return copy.deepcopy(self._fields)
 
     def to_html(self) -> str:
         """The page that `--format html` prints."""
@@ -93,7 +91,7 @@ class Plan(Listing[PlanOption]):
         rows = [{name: vars(row)[name] for name in NOTEBOOK_COLUMNS.split()} for row in self]
         notes = [
             text
-            for each in self._fields["workloads"]
+            for each in self.workloads
             for text in (each["advice"], *each["caveats"], *each["assumptions"])
         ]
         return html_table(rows, notes=[*notes, *self.warnings])
@@ -132,21 +130,31 @@ def plan(
     `deadline` is in hours. Of several inputs, one that cannot be planned gets a warning and an
     entry in `errors`; InputError is raised if none can.
     """
-    given = [inputs] if isinstance(inputs, Workload | str | os.PathLike) else list(inputs)
+    given = listed(inputs)
     if not given:
         raise InputError("inputs=[]: give a workload, a file or a name to plan for.")
+    for each in given:
+        if not isinstance(each, Workload):
+            expect("a workload or a path", optional=False, inputs=each)
+    counts = listed(gpus)
+    for count in counts:
+        expect("a whole number", optional=False, gpus=count)
+    length = {
+        "steps": steps,
+        "samples": samples,
+        "tokens": tokens,
+        "dataset_size": dataset_size,
+        "epochs": epochs,
+        "samples_per_step": samples_per_step,
+        "tokens_per_step": tokens_per_step,
+    }
+    expect("a number", optional=True, deadline=deadline, budget=budget, **length)
+    expect("a path", prices=prices)
+    expect("a string", from_=from_)
     options = _native.plan_options(
-        _native.RunLength(
-            steps, samples, tokens, dataset_size, epochs, samples_per_step, tokens_per_step
-        ),
-        list(gpus) if isinstance(gpus, Iterable) else [gpus],
-        _native.parallelism(
-            1,
-            chosen(_native.Strategy, "strategy", strategy),
-            gpus_per_node,
-            bus_bandwidth,
-            network_bandwidth,
-        ),
+        _native.RunLength(*length.values()),
+        counts,
+        native_parallelism(1, strategy, gpus_per_node, bus_bandwidth, network_bandwidth),
         deadline,
         budget,
         chosen(_native.RankBy, "rank_by", rank_by),
@@ -154,11 +162,8 @@ def plan(
     )
     natives = [each._native if isinstance(each, Workload) else each for each in given]
     what_if = native_what_if(batch, precision)
-    result = Plan(
-        _native.plan(
-            natives, from_, gpu_names(to), options, what_if, prices, models, calibration, db
-        )
-    )
+    sources = native_models(models, calibration, db)
+    result = Plan(_native.plan(natives, from_, gpu_names(to), options, what_if, prices, *sources))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}
     warn(text for text in (*result.errors.values(), *result.warnings) if text not in told)
     return result

@@ -11,6 +11,10 @@ from ._native import Report, printable
 Item = TypeVar("Item")
 
 
+def warnings_of(fields: Row) -> list[str]:
+    return [printable(text) for text in fields["warnings"]]
+
+
 class Record:
     """A JSON object whose fields are attributes."""
 
@@ -52,6 +56,14 @@ class Baseline(Record):
     device: str
     step_ms: float
     measured: bool
+
+
+class Parallelism(Record):
+    gpus: int
+    strategy: Literal["ddp", "fsdp"]
+    gpus_per_node: int
+    bus_gb_per_s: float | None
+    network_gb_per_s: float
 
 
 class Phases(Record):
@@ -153,6 +165,9 @@ class Listing(Sequence[Item]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._items == other._items
+
     def __repr__(self) -> str:
         return self._text.rstrip("\n")
 
@@ -178,20 +193,31 @@ class Table(Listing[dict[str, Any]]):
         return html_table(self._items)
 
 
-class Forecast(Listing[Prediction]):
+class Document(Listing[Item]):
+    """A listing whose JSON is an object, with warnings."""
+
+    def __init__(self, items: list[Item], fields: dict[str, Any], report: Report) -> None:
+        super().__init__(items, report)
+        self._fields = fields
+        self.warnings = warnings_of(fields)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return copy.deepcopy(self._fields)
+
+
+class Forecast(Document[Prediction]):
     """A Prediction for each GPU, in the order asked for."""
 
     def __init__(self, report: Report) -> None:
-        self._fields: dict[str, Any] = json.loads(report.json())
-        self.workload = Origin(self._fields["workload"])
-        self.baseline = Baseline(self._fields["baseline"])
-        self.warnings: list[str] = [printable(text) for text in self._fields["warnings"]]
-        self.predictions = [Prediction(row, self.warnings) for row in self._fields["predictions"]]
-        super().__init__(self.predictions, report)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `wavecast predict --format json` prints."""
-        return copy.deepcopy(self._fields)
+        fields = json.loads(report.json())
+        self.workload = Origin(fields["workload"])
+        self.baseline = Baseline(fields["baseline"])
+        parallelism = fields["parallelism"]
+        self.parallelism = Parallelism(parallelism) if parallelism else None
+        warnings = warnings_of(fields)
+        self.predictions = [Prediction(row, warnings) for row in fields["predictions"]]
+        super().__init__(self.predictions, fields, report)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each GPU or, with `ops=True`, for each GPU and op."""

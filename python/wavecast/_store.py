@@ -4,9 +4,9 @@ from pathlib import Path
 
 from . import _native
 from ._errors import InputError, warn
-from ._options import AnyPath
+from ._options import AnyPath, expect
 from ._results import Table
-from ._workload import Workload, load
+from ._workload import Workload
 
 
 class Store:
@@ -19,6 +19,7 @@ class Store:
         self, source: Workload | AnyPath, *, name: str | None = None, from_: str | None = None
     ) -> Table:
         """`wavecast import`, of a workload or of all that a file holds."""
+        expect("a string", name=name, from_=from_)
         if name is not None and not name.strip():
             raise InputError("name is blank. Give a name, or leave it out.")
         if isinstance(source, Workload):
@@ -26,6 +27,7 @@ class Store:
                 raise InputError("from_ is for a file. Give it to wavecast.load instead.")
             workloads = [source._native]
         else:
+            expect("a workload or a path", optional=False, source=source)
             workloads = _native.load_all(source, from_)
             warn(dict.fromkeys(text for each in workloads for text in Workload(each).warnings))
         if name is not None:
@@ -34,13 +36,12 @@ class Store:
 
     def merge(self, other: AnyPath) -> Table:
         """Adds every workload of another store."""
+        expect("a path", optional=False, other=other)
         return Table(_native.merge(self.path, other))
-
-    def load(self, name: str, *, from_: str | None = None) -> Workload:
-        return load(name, from_=from_, db=self.path)
 
     def query(self, sql: str) -> Table:
         """Runs one statement that only reads."""
+        expect("a string", optional=False, sql=sql)
         return Table(_native.query(self.path, sql))
 
     def __repr__(self) -> str:

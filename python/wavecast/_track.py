@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from . import _command, _native
 from ._errors import InputError, MachineError
+from ._options import expect
 from ._workload import Profile, Step, Workload, announced, read_profile, require_torch
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ class Stopwatch(NamedTuple):
 
 def track(
     step: Step,
-    name: str | None = None,
     *,
+    name: str | None = None,
     warm_up: int = 3,
     steps: int = 5,
     device: "str | torch.device" = "cuda",
@@ -48,6 +49,9 @@ def track(
     """
     if not callable(step):
         raise TypeError(f"track takes a function that runs a step, not {type(step).__name__}.")
+    expect("a whole number", optional=False, warm_up=warm_up, steps=steps)
+    expect("a number", metrics_threshold_ms=metrics_threshold_ms)
+    expect("a string", name=name, from_=from_)
     if warm_up < 1 or steps < 2:
         raise InputError("warm_up must be 1 or more, and steps 2 or more.")
     if metrics_threshold_ms is not None and not metrics_threshold_ms >= 0:

@@ -18,16 +18,19 @@ from ._options import (
     PredictOptions,
     Strategy,
     Tf32,
-    chosen,
+    expect,
     gpu_names,
+    native_models,
+    native_parallelism,
     native_tf32,
     native_what_if,
 )
-from ._results import Forecast, Measured, Prediction, Table
+from ._results import Forecast, Measured, Prediction, Table, warnings_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from ._native import Workload as NativeWorkload
     from ._plan import Plan
 
 Step: TypeAlias = Callable[[], object]
@@ -41,19 +44,33 @@ class Profile(Protocol):
 
 
 class Workload:
-    """One step, from `load`, `capture` or `track`. Threads may share it."""
+    """One step, from `load`, `capture` or `track`. It never changes, so threads may share it."""
 
-    def __init__(self, native: _native.Workload) -> None:
-        self._native = native
-        fields = self._fields = native.summary()
-        self.name: str = fields["name"]
-        self.source: str = fields["source"]
-        self.origin: str | None = fields["origin"]
-        self.measured: Measured | None = fields["measured"] and Measured(fields["measured"])
-        self.op_count: int = fields["op_count"]
-        self.parameter_bytes: int | None = fields["parameter_bytes"]
-        self.peak_bytes: int | None = fields["peak_bytes"]
-        self.warnings: list[str] = [_native.printable(text) for text in fields["warnings"]]
+    name: str
+    source: str
+    origin: str | None
+    measured: Measured | None
+    op_count: int
+    parameter_bytes: int | None
+    peak_bytes: int | None
+    warnings: list[str]
+    _native: "NativeWorkload"
+
+    def __init__(self, native: "NativeWorkload") -> None:
+        fields = native.summary()
+        measured = fields["measured"] and Measured(fields["measured"])
+        vars(self).update(fields, measured=measured, warnings=warnings_of(fields), _native=native)
+
+    if not TYPE_CHECKING:  # Where it would allow any attribute.
+
+        def __setattr__(self, name, value):
+            raise AttributeError(f"a workload's {name} cannot be set.")
+
+    def __reduce__(self) -> tuple[Callable[[str], "Workload"], tuple[str]]:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "step.json")
+            self.save(file)
+            return _unpickled, (file.read_text("utf-8"),)
 
     @property
     def ops(self) -> Table:
@@ -91,15 +108,15 @@ class Workload:
 
         The options are those of `wavecast predict`.
         """
-        step = _native.apply(native_what_if(batch, precision), self._native)
-        how = chosen(_native.Strategy, "strategy", strategy)
         links = (gpus_per_node, bus_bandwidth, network_bandwidth)
-        if gpus is None and (strategy != "ddp" or any(links)):
+        parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
+        if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
-        parallelism = None if gpus is None else _native.parallelism(gpus, how, *links)
+        step = _native.apply(native_what_if(batch, precision), self._native)
+        sources = native_models(models, calibration, db)
         forecast = Forecast(
             _native.predict(
-                step, gpu_names(to), native_tf32(tf32), parallelism, ops, models, calibration, db
+                step, gpu_names(to), native_tf32(tf32), parallelism, bool(ops), *sources
             )
         )
         warn(text for text in forecast.warnings if text not in self.warnings)
@@ -115,6 +132,7 @@ class Workload:
 
     def save(self, path: AnyPath) -> None:
         """Writes a workload file, which `load` and every command read."""
+        expect("a path", optional=False, path=path)
         self._native.save(path)
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,8 +151,12 @@ class Workload:
         return f"<Workload {self.name!r}: {source} of {self.op_count} ops{where}{time}>"
 
     def _repr_html_(self) -> str:
-        row = {name: value for name, value in self._fields.items() if name != "warnings"}
+        row = {name: value for name, value in self.to_dict().items() if name != "warnings"}
         return html_table([flat(row)], notes=self.warnings)
+
+
+def _unpickled(text: str) -> Workload:
+    return Workload(_native.parse(text, "the pickled workload"))
 
 
 def announced(native: _native.Workload) -> Workload:
@@ -167,6 +189,8 @@ def load(
 
     `source` may also be a finished `torch.profiler.profile`. `from_` is the command's `--from`.
     """
+    expect("a string", from_=from_)
+    expect("a path", db=db)
     if isinstance(source, str | os.PathLike):
         return announced(_native.load(source, from_, db))
     if isinstance(source, Profile):
@@ -174,11 +198,14 @@ def load(
     raise TypeError(f"load takes a path, a name or a profile, not {type(source).__name__}.")
 
 
-def capture(make_step: Callable[[], Step], name: str | None = None) -> Workload:
+def capture(make_step: Callable[[], Step], *, name: str | None = None) -> Workload:
     """Records the ops that a step would launch on a GPU, without one and without real tensors.
 
     `make_step` builds the model, optimizer and batch, and returns a function that runs one step.
     """
+    if not callable(make_step):
+        raise TypeError(f"capture takes a function, not {type(make_step).__name__}.")
+    expect("a string", name=name)
     require_torch("capture")
     from ._capture import CaptureError, capture_document
 
@@ -196,4 +223,5 @@ def require_torch(function: str) -> None:
 
 def devices(gpu: str = "all") -> Table:
     """The figures of every GPU in the catalog, or of one."""
+    expect("a string", optional=False, gpu=gpu)
     return Table(_native.devices(gpu))
