@@ -39,7 +39,6 @@ def folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     (tmp_path / "exits.py").write_text("import sys\nsys.exit(0)\n")
     (tmp_path / "config.json").write_text(json.dumps(TINY_LLAMA))
     (tmp_path / "cut.json").write_text('{"model_type": ')
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "argv", list(sys.argv))
 
@@ -55,7 +54,6 @@ def ops(document: dict[str, Any], name: str) -> list[dict[str, Any]]:
 def run(binary: Path, command: str, python: str = sys.executable) -> Any:
     settings = {
         "WAVECAST_PYTHON_EXECUTABLE": python,
-        "WAVECAST_DB": "store.db",
         "PYTHONPATH": str(Path(__file__).parents[2] / "python"),
     }
     words = [binary, "capture", *command.split()]
@@ -107,6 +105,15 @@ def test_a_config_gives_a_causal_model_that_checkpointing_runs_twice() -> None:
 def test_bad_input_is_explained(command: str, message: str) -> None:
     with pytest.raises(InputError, match=message):
         capture(command)
+
+
+def test_a_files_classes_can_be_traced_to_it() -> None:
+    """transformers does so for every model."""
+    Path("own_model.py").write_text(
+        "import inspect, torch\nclass Model: ...\ndef make_step():\n"
+        "    assert inspect.getsource(Model)\n    return torch.ones(1, device='cuda').relu\n"
+    )
+    assert ops(capture("own_model.py:make_step"), "relu")
 
 
 def test_a_missing_library_is_named(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import pytest
 import torch
+from real_run import Training, real_peak_bytes
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from wavecast._capture import capture_document
@@ -34,7 +35,7 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
 }
 
 
-def make_step(name: str, checkpointed: bool, device: str) -> Callable[[], None]:
+def training(name: str, checkpointed: bool, device: str) -> Training:
     block, shape = MODELS[name]
     model = nn.Sequential(*[block() for _ in range(4)]).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), foreach=True)
@@ -48,37 +49,11 @@ def make_step(name: str, checkpointed: bool, device: str) -> Callable[[], None]:
         optimizer.step()
         optimizer.zero_grad()
 
-    return step
+    return step, optimizer
 
 
-@pytest.fixture(autouse=True)
-def one_thread() -> Iterator[None]:
-    """The CPU's kernels take scratch memory for each thread."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
-def real_peak_bytes(name: str, checkpointed: bool) -> int:
-    activities = [torch.profiler.ProfilerActivity.CPU]
-    with torch.profiler.profile(
-        activities=activities, profile_memory=True, acc_events=True
-    ) as profile:
-        step = make_step(name, checkpointed, "cpu")
-        step()
-        step()
-    events = profile.profiler.kineto_results.events()  # type: ignore[union-attr]
-    changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-    totals = itertools.accumulate(change for _, change in changes)
-    # The CPU's kernels for these hold scratch copies while they run, which are not the step's.
-    wasteful = ("aten::native_batch_norm_backward", "aten::convolution_backward")
-    scratch = [range(e.start_ns(), e.end_ns()) for e in events if e.name() in wasteful]
-    return max(
-        int(total)
-        for (time_ns, _), total in zip(changes, totals, strict=True)
-        if not any(time_ns in span for span in scratch)
-    )
+def captured(name: str, checkpointed: bool) -> dict[str, Any]:
+    return capture_document(lambda: training(name, checkpointed, "cuda")[0])
 
 
 def peak_bytes(document: dict[str, Any]) -> int:
@@ -93,12 +68,14 @@ def peak_bytes(document: dict[str, Any]) -> int:
 @pytest.mark.parametrize("checkpointed", [False, True])
 @pytest.mark.parametrize("name", MODELS)
 def test_the_peak_is_within_two_percent_of_a_real_run(name: str, checkpointed: bool) -> None:
-    document = capture_document(lambda: make_step(name, checkpointed, "cuda"))
-    assert peak_bytes(document) == pytest.approx(real_peak_bytes(name, checkpointed), rel=0.02)
+    # The CPU's kernels for these hold scratch copies while they run, which are not the step's.
+    wasteful = ("aten::native_batch_norm_backward", "aten::convolution_backward")
+    real = real_peak_bytes(lambda: training(name, checkpointed, "cpu"), wasteful)
+    assert peak_bytes(captured(name, checkpointed)) == pytest.approx(real, rel=0.02)
 
 
 def test_roles() -> None:
-    memory = capture_document(lambda: make_step("transformer", False, "cuda"))["memory"]
+    memory = captured("transformer", False)["memory"]
     weights = 4 * 4 * sum(parameter.numel() for parameter in encoder().parameters())
     totals = {
         role: sum(one["bytes"] for one in memory["allocations"] if one["role"] == role)

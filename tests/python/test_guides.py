@@ -28,7 +28,6 @@ def test_a_guides_commands_work(guide, binary, tmp_path):
         **os.environ,
         "PATH": f"{binary.resolve().parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(ROOT / "python"),
-        "WAVECAST_DB": str(tmp_path / "store.db"),
     }
     output = ""
     for language, interpreter in interpreters.items():

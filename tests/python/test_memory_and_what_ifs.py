@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import json
 import subprocess
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torchvision
+from real_run import Training, real_peak_bytes
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from wavecast._capture import capture_document
@@ -70,7 +70,7 @@ MODELS: dict[str, Callable[[int], Any]] = {
 }
 
 
-def make_step(name: str, batch: int, device: str, checkpointed: bool, precision: str) -> Step:
+def training(name: str, batch: int, device: str, checkpointed: bool, precision: str) -> Training:
     with torch.device(device):
         layers, inputs, targets = MODELS[name](batch)
     optimizer = torch.optim.AdamW(nn.ModuleList(layers).parameters(), foreach=True)
@@ -87,13 +87,13 @@ def make_step(name: str, batch: int, device: str, checkpointed: bool, precision:
         optimizer.step()
         optimizer.zero_grad()
 
-    return step
+    return step, optimizer
 
 
 @functools.cache
 def captured(name: str, batch: int, precision: str = "fp32", checkpointed: bool = False) -> str:
-    step = functools.partial(make_step, name, batch, "cuda", checkpointed, precision)
-    return json.dumps(capture_document(step, name))
+    build = functools.partial(training, name, batch, "cuda", checkpointed, precision)
+    return json.dumps(capture_document(lambda: build()[0], name))
 
 
 @pytest.fixture
@@ -115,27 +115,14 @@ def tensor_gb(prediction: dict[str, Any]) -> float:
     return float(prediction["peak_memory_gb"] - prediction["memory"]["overhead_gb"])
 
 
-def real_peak_gb(name: str, batch: int, checkpointed: bool) -> float:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # The CPU's kernels take scratch memory for each thread.
-    activities = [torch.profiler.ProfilerActivity.CPU]
-    with torch.profiler.profile(activities=activities, profile_memory=True, acc_events=True) as run:
-        step = make_step(name, batch, "cpu", checkpointed, "fp32")
-        step()
-        step()
-    torch.set_num_threads(threads)
-    events = run.profiler.kineto_results.events()
-    changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-    return float(max(itertools.accumulate(change for _, change in changes))) / 1e9
-
-
 @pytest.mark.parametrize("checkpointed", [False, True])
 @pytest.mark.parametrize(("name", "batch"), [("small cnn", 16), ("small transformer", 8)])
 def test_tensor_bytes_are_within_five_percent_of_a_real_run(
     predict: Predict, name: str, batch: int, checkpointed: bool
 ) -> None:
     estimate = tensor_gb(predict(captured(name, batch, checkpointed=checkpointed)))
-    assert estimate == pytest.approx(real_peak_gb(name, batch, checkpointed), rel=0.05)
+    real = real_peak_bytes(lambda: training(name, batch, "cpu", checkpointed, "fp32"))
+    assert estimate == pytest.approx(real / 1e9, rel=0.05)
 
 
 def test_seven_billion_parameters_need_eight_cards_with_fsdp(predict: Predict) -> None:

@@ -16,12 +16,6 @@ TABLE = "op,inputs,device,time_ms\nlinear,64x512 512x512,t4,0.02\nlinear,64x512 
 pytestmark = pytest.mark.filterwarnings("ignore::wavecast.WavecastWarning")
 
 
-@pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAVECAST_DB", str(tmp_path / "store.db"))
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture
 def command(binary):
     return lambda *words: subprocess.run([binary, *words], capture_output=True, text=True)
@@ -37,15 +31,23 @@ def test_a_forecast_is_the_command_lines_in_every_format(command):
 
 
 def test_the_declared_fields_are_those_of_the_json():
-    forecast = wavecast.load(TINY).predict(["l4"], ops=True)
+    forecast = wavecast.load(TINY).predict(["l4"], ops=True, gpus=1)
     (prediction,) = forecast
     origin = forecast.workload
     records = [prediction, prediction.phases, prediction.ops[0], origin, origin.measured]
-    records += [forecast.baseline, prediction.memory]
+    records += [forecast.baseline, forecast.parallelism, prediction.memory]
     records.append(wavecast.plan(TINY, "l4", steps=1)[0])
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())
     for record in records:
         assert set(type(record).__annotations__) - {"warnings"} == set(record.to_dict())
+
+
+def test_every_key_of_the_json_is_an_attribute():
+    workload = wavecast.load(TINY)
+    for result in (workload, workload.predict(["l4"]), workload.plan("l4", steps=1)):
+        assert set(result.to_dict()) - {"schema"} <= set(vars(result))
+    with pytest.raises(AttributeError, match="name cannot be set"):
+        workload.name = "other"
 
 
 def test_one_gpu_gives_a_prediction_and_several_a_forecast():
@@ -77,8 +79,29 @@ def test_bad_arguments_are_refused():
         workload.predict([])
     with pytest.raises(wavecast.InputError, match="tf32='yes'"):
         workload.predict("l4", tf32="yes")
+    with pytest.raises(wavecast.InputError, match="out of range"):
+        workload.predict("l4", batch=10**30)
     with pytest.raises(TypeError, match="not int"):
         wavecast.load(3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda step: step.predict("l4", batch=2.5), "batch must be a whole number, not float"),
+        (lambda step: step.predict("l4", gpus=[1, 8]), "gpus must be a whole number, not list"),
+        (lambda step: step.predict("l4", db=3), "db must be a path"),
+        (lambda step: step.plan(tokens="10B"), "tokens must be a number, not str"),
+        (lambda step: step.plan(steps=1, gpus="8"), "gpus must be a whole number, not str"),
+        (lambda step: step.plan(steps=1, prices={"l4": 1}), "prices must be a path"),
+        (lambda step: wavecast.plan([step, 3], steps=1), "inputs must be a workload or a path"),
+        (lambda step: step.save(None), "path must be a path"),
+        (lambda step: wavecast.capture(step), "takes a function, not Workload"),
+    ],
+)
+def test_a_wrong_type_is_named(call, message):
+    with pytest.raises(TypeError, match=message):
+        call(wavecast.load(TINY))
 
 
 def test_a_warning_is_issued_once_at_the_users_line_and_kept():
@@ -101,6 +124,15 @@ def test_a_saved_workload_loads_alike():
     workload.save("step.json")
     assert wavecast.load("step.json").to_dict() == workload.to_dict()
     assert (workload.origin, workload.measured.step_ms, workload.peak_bytes) == ("l4", 1.5, 2**20)
+
+
+def test_a_pickled_workload_is_the_same_step():
+    workload = wavecast.load(TINY, from_="l4")
+    copy = pickle.loads(pickle.dumps(workload))
+    workload.save("before.json")
+    copy.save("after.json")
+    assert Path("after.json").read_text() == Path("before.json").read_text()
+    assert copy.predict(["t4"]) == workload.predict(["t4"]) != workload.predict(["h200"])
 
 
 def test_the_store_is_shared_with_the_command(command):
@@ -185,7 +217,7 @@ def test_capture_gives_a_workload_or_an_input_error():
         model = torch.nn.Linear(32, 16).cuda()
         return lambda: model(torch.ones(8, 32, device="cuda")).sum().backward()
 
-    workload = wavecast.capture(make_step, "mine")
+    workload = wavecast.capture(make_step, name="mine")
     assert (workload.name, workload.source) == ("mine", "capture")
     assert workload.predict("l4").step_ms > 0
     with pytest.raises(wavecast.InputError, match=r"test_package\.py:\d+"):

@@ -18,9 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::wavecast.WavecastWarning")
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAVECAST_DB", str(tmp_path / "store.db"))
-    monkeypatch.chdir(tmp_path)
+def relu_table(own_folder):
     Path("relu.csv").write_text("op,inputs\nrelu,4096x4096\n")
 
 

@@ -49,7 +49,7 @@ def stand_in_for_measure(folder, monkeypatch, body):
 
 def test_it_calls_the_step_as_often_as_it_says(capsys):
     step = make_step()
-    workload = wavecast.track(step, "mine", warm_up=2, steps=3, device="cpu")
+    workload = wavecast.track(step, name="mine", warm_up=2, steps=3, device="cpu")
     assert step.calls == 15 and "15 times" in capsys.readouterr().err
     assert (workload.name, workload.source, workload.measured) == ("mine", "track", None)
     assert products(workload)[0] == ("forward", "8x32 16x32 16")
