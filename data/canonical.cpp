@@ -1,8 +1,8 @@
 #include "canonical.h"
+#include "wavecast/text.h"
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -178,7 +178,7 @@ std::vector<TensorSpec> pick(const std::vector<TensorSpec>& tensors, std::string
 
 /// An embedding's backward is told the table's rows, and its gradient has the table's width.
 void restore_embedding_table(Op& op) {
-  const std::int64_t rows = std::strtoll(take(op.args, "num_weights").c_str(), nullptr, 10);
+  const std::int64_t rows = parse_number<std::int64_t>(take(op.args, "num_weights")).value_or(0);
   if (rows > 0 && !op.inputs.empty() && !op.inputs.front().shape.empty()) {
     TensorSpec& table = op.inputs.front();
     table = {.shape = {rows, table.shape.back()}, .dtype = table.dtype};

@@ -1,8 +1,8 @@
 #include "number_text.h"
+#include "wavecast/text.h"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <string>
 
@@ -45,11 +45,8 @@ std::optional<double> parse_decimal(std::string_view text, char decimal_mark) {
   if (!text.empty() && text.front() != 'e' && text.front() != 'E') return std::nullopt;
   plain += text;
 
-  double number = 0;
-  const char* const last = plain.data() + plain.size();
-  const auto [end, error] = std::from_chars(plain.data(), last, number);
-  if (error != std::errc() || end != last || !std::isfinite(number)) return std::nullopt;
-  return number;
+  const std::optional<double> number = parse_number<double>(plain);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 }  // namespace wavecast

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <utility>
@@ -61,9 +60,8 @@ std::optional<Shape> parse_sizes(std::string_view text) {
   Shape sizes;
   double product = 1;
   for (const std::string_view part : split(text, 'x')) {
-    std::int64_t size = 0;
-    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), size);
-    if (error != std::errc() || end != part.data() + part.size() || size < 0) return std::nullopt;
+    const std::int64_t size = parse_number<std::int64_t>(part).value_or(-1);
+    if (size < 0) return std::nullopt;
     product *= std::max(1.0, static_cast<double>(size));
     sizes.push_back(size);
   }

@@ -6,11 +6,24 @@
 #include <algorithm>
 #include <array>
 
+#include "wavecast/text.h"
+
 namespace wavecast {
 
 bool is_gradient(const Op& op) {
   const auto grad = op.args.find("grad");
   return op.phase == Phase::kBackward && (grad == op.args.end() || grad->second != "none");
+}
+
+bool is_convolution(const Op& op) {
+  return op.name == "conv1d" || op.name == "conv2d" || op.name == "conv3d" ||
+         op.name.starts_with("conv_transpose");
+}
+
+bool is_attention(const Op& op) { return op.name == "scaled_dot_product_attention"; }
+
+bool is_recurrent(const Op& op) {
+  return op.name == "lstm" || op.name == "gru" || op.name == "rnn_tanh" || op.name == "rnn_relu";
 }
 
 double element_count(const Shape& shape) {
@@ -23,6 +36,18 @@ DType compute_dtype(const Op& op) {
   const auto floating = std::ranges::find_if(op.inputs, is_floating, &TensorSpec::dtype);
   if (floating != op.inputs.end()) return floating->dtype;
   return op.inputs.empty() ? DType::kFloat32 : op.inputs.front().dtype;
+}
+
+std::optional<std::string> dtype_name(const Op& op) {
+  if (op.inputs.empty()) return std::nullopt;
+  return std::string(to_string(compute_dtype(op)));
+}
+
+std::optional<std::int64_t> stated_count(const Workload& workload, std::string_view key) {
+  const auto entry = workload.provenance.find(key);
+  if (entry == workload.provenance.end()) return std::nullopt;
+  const std::optional<std::int64_t> count = parse_number<std::int64_t>(entry->second);
+  return count > 0 ? count : std::nullopt;
 }
 
 std::string format_shape(const Shape& shape) {

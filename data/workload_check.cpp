@@ -5,9 +5,11 @@
 #include <cmath>
 #include <span>
 #include <utility>
+#include <algorithm>
 
 #include "input_limits.h"
 #include "wavecast/error.h"
+#include "json_text.h"
 
 namespace wavecast {
 namespace {
@@ -130,13 +132,6 @@ void check_memory(const Memory& memory, const std::vector<Op>& ops) {
   });
 }
 
-/// Where the string that opens at `json[open]` closes, or the end of `json`.
-std::size_t closing_quote(std::string_view json, std::size_t open) {
-  std::size_t at = open + 1;
-  while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
-  return at;
-}
-
 }  // namespace
 
 void check_workload_text(std::string_view json, std::string_view file) {
@@ -152,7 +147,7 @@ void check_workload_text(std::string_view json, std::string_view file) {
   for (std::size_t at = 0; at < json.size(); ++at) {
     switch (json[at]) {
       case '"': {
-        const std::size_t open = std::exchange(at, closing_quote(json, at));
+        const std::size_t open = std::exchange(at, std::min(closing_quote(json, at), json.size()));
         require(at - open <= limits::kJsonValueBytes, limits::kJsonValueBytes / limits::kMiB,
                 "MiB in one string");
         break;

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -82,14 +81,9 @@ std::string unknown_gpu_message(std::string_view name, std::span<const Device> d
       name, hint);
 }
 
-fs::path environment_path(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 fs::path config_folder() {
-  if (fs::path xdg = environment_path("XDG_CONFIG_HOME"); xdg.is_absolute()) return xdg;
-  const fs::path home = environment_path("HOME");
+  if (fs::path xdg = environment("XDG_CONFIG_HOME"); xdg.is_absolute()) return xdg;
+  const fs::path home = environment("HOME");
   return home.empty() ? home : home / ".config";
 }
 
@@ -127,14 +121,14 @@ const Catalog& Catalog::builtin() {
 }
 
 fs::path user_devices_path() {
-  if (fs::path chosen = environment_path("WAVECAST_DEVICES"); !chosen.empty()) return chosen;
+  if (fs::path chosen = environment("WAVECAST_DEVICES"); !chosen.empty()) return chosen;
   const fs::path config = config_folder();
   return config.empty() ? config : config / "wavecast/devices";
 }
 
 Catalog Catalog::with_user_devices() {
   Catalog catalog = builtin();
-  if (const fs::path chosen = environment_path("WAVECAST_DEVICES"); !chosen.empty()) {
+  if (const fs::path chosen = environment("WAVECAST_DEVICES"); !chosen.empty()) {
     if (std::error_code ignored; !fs::exists(chosen, ignored)) {
       throw InputError(fmt::format(
           "{}: not found. Set WAVECAST_DEVICES to a device file or a folder of them, or unset it.",
@@ -192,8 +186,7 @@ const Device* Catalog::match(const DeviceProperties& properties,
   warnings.push_back(fmt::format(
       "The GPU '{}' matches no catalog entry. It is taken for {}, the only one with compute "
       "capability {}.{}, {} SMs and about {:.0f} GiB, but its clocks and bandwidth may differ. "
-      "Name "
-      "another with --from, or describe it in a device file.",
+      "Name another with --from, or describe it in a device file.",
       properties.name, alike.front()->id, properties.compute_major, properties.compute_minor,
       properties.sm_count, memory_gib(properties)));
   return alike.front();

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <system_error>
 #include <vector>
+#include <cstdlib>
 
 #include "wavecast/error.h"
 
@@ -176,6 +177,11 @@ std::string to_lower(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
+}
+
+std::string environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
 }
 
 std::string did_you_mean(std::string_view word, std::span<const std::string> candidates) {

@@ -82,11 +82,7 @@ std::vector<CalibrationError> calibration_errors(const Models& before, const Mod
                                                  const Device& device,
                                                  std::span<const Workload> measurements) {
   Corpus corpus;
-  std::vector<Sample> samples;
-  for (const Workload& workload : measurements) {
-    std::ranges::copy_if(add_samples(workload, device, corpus), std::back_inserter(samples),
-                         [&](const Sample& sample) { return is_informative(sample, corpus); });
-  }
+  const std::vector<Sample> samples = add_informative_samples(measurements, device, corpus);
   const std::vector<double> before_ms = predict_samples(samples, corpus, before.weights());
   const std::vector<double> after_ms = predict_samples(samples, corpus, after.weights());
 

@@ -9,20 +9,8 @@
 namespace wavecast {
 namespace {
 
-constexpr auto kLibraryOps = std::to_array<std::pair<std::string_view, Family>>({
-    {"linear", Family::kProduct},
-    {"matmul", Family::kProduct},
-    {"mm", Family::kProduct},
-    {"addmm", Family::kProduct},
-    {"bmm", Family::kProduct},
-    {"baddbmm", Family::kProduct},
-    {"_scaled_mm", Family::kProduct},
-    {"scaled_dot_product_attention", Family::kAttention},
-    {"lstm", Family::kRecurrence},
-    {"gru", Family::kRecurrence},
-    {"rnn_tanh", Family::kRecurrence},
-    {"rnn_relu", Family::kRecurrence},
-});
+constexpr auto kProductOps = std::to_array<std::string_view>(
+    {"linear", "matmul", "mm", "addmm", "bmm", "baddbmm", "_scaled_mm"});
 
 // cuDNN says "tf32", CUTLASS "tensorop_s1688gemm" and cuBLAS on Hopper and later "nvjet_s".
 bool shows_tensor_cores(const Op& op) {
@@ -53,12 +41,10 @@ DType likely_dtype(const Op& op) {
 }
 
 std::optional<Family> library_family(const Op& op) {
-  if (op.name.starts_with("conv") && (op.name.ends_with('d') || op.name == "convolution")) {
-    return Family::kConvolution;
-  }
-  for (const auto& [name, family] : kLibraryOps) {
-    if (op.name == name) return family;
-  }
+  if (is_convolution(op)) return Family::kConvolution;
+  if (is_attention(op)) return Family::kAttention;
+  if (is_recurrent(op)) return Family::kRecurrence;
+  if (std::ranges::count(kProductOps, op.name) > 0) return Family::kProduct;
   if (op.kernels.empty()) return std::nullopt;
   const Kernel& longest = *std::ranges::max_element(op.kernels, {}, &Kernel::time_ms);
   const std::optional<KernelClass> kind = classify_kernel(longest.name);

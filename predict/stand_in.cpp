@@ -70,7 +70,7 @@ bool runs_channels_last(const Workload& workload) {
   int converting = 0;
   int direct = 0;
   for (const Op& op : workload.ops) {
-    if (!op.name.starts_with("conv") && !any_kernel_named(op, {"nchwtonhwc", "fprop"})) continue;
+    if (!is_convolution(op) && !any_kernel_named(op, {"nchwtonhwc", "fprop"})) continue;
     if (any_kernel_named(op, {"nchwtonhwc"})) {
       ++converting;
     } else if (any_kernel_named(op, {"nhwc"})) {

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <stdexcept>
 #include <utility>
 
@@ -138,20 +137,15 @@ std::vector<Imported> add_workloads(const Database& database, std::span<const Wo
   return report;
 }
 
-fs::path environment_path(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
 fs::path default_store_path() {
-  if (fs::path path = environment_path("WAVECAST_DB"); !path.empty()) return path;
+  if (fs::path path = environment("WAVECAST_DB"); !path.empty()) return path;
   // The XDG specification says to ignore a relative path.
-  if (const fs::path data = environment_path("XDG_DATA_HOME"); data.is_absolute()) {
+  if (const fs::path data = environment("XDG_DATA_HOME"); data.is_absolute()) {
     return data / "wavecast/store.db";
   }
-  if (const fs::path home = environment_path("HOME"); !home.empty()) {
+  if (const fs::path home = environment("HOME"); !home.empty()) {
     return home / ".local/share/wavecast/store.db";
   }
   throw InputError("There is no home folder to keep the store in. Set WAVECAST_DB or use --db.");

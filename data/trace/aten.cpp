@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "canonical.h"
+#include "wavecast/text.h"
 
 namespace wavecast::trace {
 namespace {
@@ -23,8 +23,7 @@ constexpr std::string_view kCopies = "to contiguous clone";
 constexpr std::string_view kWholeOps =
     "linear matmul conv1d conv2d conv3d conv_transpose* addmm baddbmm bmm mm _scaled_mm batch_norm "
     "layer_norm group_norm softmax log_softmax dropout relu gelu silu adaptive_* max_pool* "
-    "avg_pool* "
-    "embedding embedding_bag nll_loss cat _foreach_* _fused_*";
+    "avg_pool* embedding embedding_bag nll_loss cat _foreach_* _fused_*";
 
 /// Canonical ops that are whole only under a backend's name. Without one they run as many plain
 /// ops, and so does their backward.
@@ -109,7 +108,7 @@ constexpr auto kSchemas = std::to_array<Schema>({
 constexpr std::string_view kSpatialArguments =
     "stride padding dilation output_padding kernel_size output_size";
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+std::vector<std::string_view> words_of(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> words;
   std::size_t start = text.find_first_not_of(separators);
   while (start != std::string_view::npos) {
@@ -144,11 +143,11 @@ std::string_view bare_name(std::string_view name) {
 /// From Python's spelling to an op table's: "[1, 2]" is "1x2", "True" is "1" and "0." is "0".
 std::string format_value(std::string_view key, std::string_view value) {
   std::vector<std::string> items;
-  for (const std::string_view item : split(value, "[], ")) {
+  for (const std::string_view item : words_of(value, "[], ")) {
     if (item == "True" || item == "False") {
       items.emplace_back(item == "True" ? "1" : "0");
     } else if (item.find('.') != std::string_view::npos) {
-      items.push_back(fmt::format("{}", std::strtod(std::string(item).c_str(), nullptr)));
+      items.push_back(fmt::to_string(parse_number<double>(item).value_or(0)));
     } else if (item != "None") {
       items.emplace_back(item);
     }
@@ -162,7 +161,7 @@ Args read_args(std::string_view name, std::span<const Argument> arguments) {
   const auto* schema =
       std::ranges::find_if(kSchemas, [&](const Schema& entry) { return listed(entry.ops, name); });
   if (schema == kSchemas.end()) return {};
-  const std::vector<std::string_view> keys = split(schema->arguments, " ");
+  const std::vector<std::string_view> keys = words_of(schema->arguments, " ");
   if (arguments.size() < keys.size()) return {};  // Another overload.
   Args args;
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -231,14 +230,14 @@ void translate(Op& op) {
   }
   if (const auto sizes = op.args.extract("input_sizes"); sizes && !op.inputs.empty()) {
     op.inputs = {{.dtype = op.inputs[0].dtype}};
-    for (const std::string_view size : split(sizes.mapped(), "x")) {
-      op.inputs[0].shape.push_back(std::strtoll(std::string(size).c_str(), nullptr, 10));
+    for (const std::string_view size : words_of(sizes.mapped(), "x")) {
+      op.inputs[0].shape.push_back(parse_number<std::int64_t>(size).value_or(0));
     }
   }
   if (is_convolution(op) && std::ranges::any_of(op.inputs, is_channels_last)) {
     op.args["memory_format"] = "channels_last";
   }
-  if (is_rnn(op) && op.inputs.size() > 1) op.inputs.resize(1);
+  if (is_recurrent(op) && op.inputs.size() > 1) op.inputs.resize(1);
 }
 
 }  // namespace
@@ -273,11 +272,5 @@ Op describe(std::string_view name, std::span<const Argument> arguments, DType li
   if (lists > 0 && op.name.starts_with("_foreach_")) op.args["lists"] = std::to_string(lists);
   return op;
 }
-
-bool is_convolution(const Op& op) {
-  return listed("conv1d conv2d conv3d conv_transpose*", op.name);
-}
-
-bool is_rnn(const Op& op) { return listed("lstm gru rnn_tanh rnn_relu", op.name); }
 
 }  // namespace wavecast::trace

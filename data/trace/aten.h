@@ -31,7 +31,4 @@ AtenKind aten_kind(std::string_view name);
 /// list, so those get `list_dtype`.
 Op describe(std::string_view name, std::span<const Argument> arguments, DType list_dtype);
 
-bool is_convolution(const Op& op);
-bool is_rnn(const Op& op);
-
 }  // namespace wavecast::trace

@@ -3,12 +3,12 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <optional>
 
 #include "input_limits.h"
+#include "wavecast/text.h"
 
 namespace wavecast::trace {
 namespace {
@@ -24,14 +24,6 @@ void require(bool possible) {
   if (!possible) throw ImpossibleValue();
 }
 
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 /// Exact for plain decimals, which is how the profiler writes times.
 std::optional<Nanos> parse_plain_time(std::string_view text) {
   const std::size_t point = std::min(text.find('.'), text.size());
@@ -45,6 +37,14 @@ std::optional<Nanos> parse_plain_time(std::string_view text) {
     place /= 10;
   }
   return static_cast<Nanos>(*whole) * kNanosPerMicrosecond + (tenths_of_ns + 5) / 10;
+}
+
+/// A count from 0 to `most`; 0 if absent.
+std::int64_t parse_count(std::string_view text, std::int64_t most) {
+  if (text.empty()) return 0;
+  const auto count = parse_number<double>(text);
+  require(count && *count >= 0 && *count <= static_cast<double>(most));
+  return static_cast<std::int64_t>(*count);
 }
 
 /// Calls `visit(index, element)` for each element of a JSON array. Other text has no elements.
@@ -124,13 +124,6 @@ Nanos parse_duration(std::string_view microseconds) {
 std::int64_t parse_id(std::string_view text, std::int64_t if_absent) {
   if (text.ends_with(".0")) text.remove_suffix(2);
   return parse_number<std::int64_t>(text.substr(text.rfind(' ') + 1)).value_or(if_absent);
-}
-
-std::int64_t parse_count(std::string_view text, std::int64_t most) {
-  if (text.empty()) return 0;
-  const auto count = parse_number<double>(text);
-  require(count && *count >= 0 && *count <= static_cast<double>(most));
-  return static_cast<std::int64_t>(*count);
 }
 
 Launch parse_launch(const RawEvent& event) {

@@ -21,9 +21,6 @@ Nanos parse_duration(std::string_view microseconds);
 /// A label such as a stream or a correlation: a number, alone or after a word ("stream 7").
 std::int64_t parse_id(std::string_view text, std::int64_t if_absent = kAbsent);
 
-/// A count from 0 to `most`; 0 if absent.
-std::int64_t parse_count(std::string_view text, std::int64_t most);
-
 Launch parse_launch(const RawEvent& event);
 
 /// Of a copy, a memset, or the larger of what a collective sends and receives.

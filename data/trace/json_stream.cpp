@@ -8,6 +8,7 @@
 
 #include "input_limits.h"
 #include "wavecast/error.h"
+#include "json_text.h"
 
 namespace wavecast::trace {
 namespace {
@@ -22,14 +23,6 @@ struct Extent {
   Kind kind;
   std::size_t size = 0;
 };
-
-std::size_t closing_quote(std::string_view text, std::size_t opening) {
-  for (std::size_t at = text.find('"', opening + 1); at != kNotFound; at = text.find('"', at + 1)) {
-    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
-    if (backslashes % 2 == 0) return at;
-  }
-  return kNotFound;
-}
 
 Extent scalar_extent(std::string_view text) {
   using enum Extent::Kind;

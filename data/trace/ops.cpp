@@ -43,7 +43,7 @@ void refine(Op& op, const Op& inner) {
 /// Gives the gradient of `forward` what its own span lacked.
 void inherit(Op& gradient, const Op& forward) {
   const bool same_family = (is_convolution(gradient) && is_convolution(forward)) ||
-                           (is_rnn(gradient) && is_rnn(forward));
+                           (is_recurrent(gradient) && is_recurrent(forward));
   if (gradient.name != forward.name && !same_family) return;
   gradient.name = forward.name;
   if (!forward.inputs.empty()) gradient.inputs = forward.inputs;
@@ -139,8 +139,8 @@ class OpBuilder {
       op.args.try_emplace("grad", gradients[0]);
     }
     // Without arguments, only the front end tells which kind of RNN cuDNN ran.
-    if (is_rnn(op) && tree_[root].parent != kNoNode) {
-      if (const Op outer = describe_span(tree_[root].parent); is_rnn(outer)) op.name = outer.name;
+    if (is_recurrent(op) && tree_[root].parent != kNoNode) {
+      if (const Op outer = describe_span(tree_[root].parent); is_recurrent(outer)) op.name = outer.name;
     }
     if (!op.inputs.empty() && is_floating(compute_dtype(op))) last_dtype_ = compute_dtype(op);
     return op;

@@ -272,13 +272,8 @@ Workload read_step(Events events, const std::filesystem::path& path, const LoadO
 }  // namespace
 }  // namespace trace
 
-Workload to_workload(trace::Events events, const std::filesystem::path& path,
-                     const LoadOptions& options) {
-  return trace::read_step(std::move(events), path, options);
-}
-
 Workload read_trace(const std::filesystem::path& path, const LoadOptions& options) {
-  return to_workload(trace::read_events(path, options.progress), path, options);
+  return trace::read_step(trace::read_events(path, options.progress), path, options);
 }
 
 }  // namespace wavecast

@@ -10,8 +10,4 @@ namespace wavecast {
 /// One steady-state step of a torch.profiler trace.
 Workload read_trace(const std::filesystem::path& path, const LoadOptions& options);
 
-/// `read_trace` for the events that were read from `path`.
-Workload to_workload(trace::Events events, const std::filesystem::path& path,
-                     const LoadOptions& options);
-
 }  // namespace wavecast

@@ -132,6 +132,16 @@ bool is_informative(const Sample& sample, const Corpus& corpus) {
   return sample.time_ms >= kShortestCallMs && !hidden;
 }
 
+std::vector<Sample> add_informative_samples(std::span<const Workload> workloads,
+                                            const Device& device, Corpus& corpus) {
+  std::vector<Sample> samples;
+  for (const Workload& workload : workloads) {
+    std::ranges::copy_if(add_samples(workload, device, corpus), std::back_inserter(samples),
+                         [&](const Sample& sample) { return is_informative(sample, corpus); });
+  }
+  return samples;
+}
+
 void balance(std::span<Sample> samples) {
   constexpr double kLongMs = 0.1;
   constexpr double kGrowth = 0.4;      // n rows count as n^0.4.

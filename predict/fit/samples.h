@@ -56,6 +56,10 @@ std::optional<Sample> add_step(const Workload& workload, const Device& device, C
 /// shows how fast the host launches instead, and one far above the peak did not run.
 bool is_informative(const Sample& sample, const Corpus& corpus);
 
+/// The informative ones of `add_samples`, for each of `workloads`.
+std::vector<Sample> add_informative_samples(std::span<const Workload> workloads,
+                                            const Device& device, Corpus& corpus);
+
 /// Sets the weights. Rows of one class from one source err alike, so n of them count as far fewer
 /// than n; and short ops, which make up little of a step, count less than long ones.
 void balance(std::span<Sample> samples);

@@ -14,8 +14,6 @@ constexpr double kKeyTile = 64;
 constexpr double kScoresPerCycle = 16;  // An SM has 16 units for exponentials.
 constexpr double kStartCycles = 1500;   // Of a block: its first loads and its last stores.
 
-bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
-
 bool can_run(Backend backend, const Attention& a, const Device& device) {
   const bool modern = capability(device) >= 80 && is_half(a.dtype) && a.head_dim <= 256;
   switch (backend) {

@@ -35,7 +35,7 @@ std::vector<FusedAttention> fused_attentions(const Workload& workload) {
   std::map<std::size_t, std::size_t> place_of_op;
   for (std::size_t i = 0; i < workload.ops.size(); ++i) {
     const Op& op = workload.ops[i];
-    if (op.name != "scaled_dot_product_attention" || op.inputs.size() < 3) continue;
+    if (!is_attention(op) || op.inputs.size() < 3) continue;
     if (is_gradient(op)) {
       const auto forward = place_of_op.find(op.forward_op.value_or(i));
       if (forward != place_of_op.end()) found[forward->second].gradient_op = i;

@@ -24,7 +24,7 @@ double shards(const Parallelism& parallelism) {
 /// The whole of what is wrapped as one by FSDP: a transformer's block, else an eighth of the model.
 double layer_bytes(const Workload& workload, double parameter_bytes) {
   const auto blocks = std::ranges::count_if(workload.ops, [](const Op& op) {
-    return op.name == "scaled_dot_product_attention" && op.phase == Phase::kForward;
+    return is_attention(op) && op.phase == Phase::kForward;
   });
   return parameter_bytes / static_cast<double>(blocks > 0 ? blocks : 8);
 }

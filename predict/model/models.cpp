@@ -46,11 +46,7 @@ void Models::save(const std::filesystem::path& path) const {
 
 Models Models::calibrated(const Device& device, std::span<const Workload> measurements) const {
   Corpus corpus;
-  std::vector<Sample> samples;
-  for (const Workload& workload : measurements) {
-    std::ranges::copy_if(add_samples(workload, device, corpus), std::back_inserter(samples),
-                         [&](const Sample& sample) { return is_informative(sample, corpus); });
-  }
+  const std::vector<Sample> samples = add_informative_samples(measurements, device, corpus);
   if (samples.empty()) {
     throw InputError(fmt::format(
         "{}: no op has shapes and a time on {} (of 50 µs or more, if timed with events). Profile "

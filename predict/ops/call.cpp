@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cassert>
 
 #include "wavecast/error.h"
+#include "wavecast/text.h"
 
 namespace wavecast {
 
@@ -74,12 +76,10 @@ std::string_view Call::text(std::string_view key) const {
 double Call::number(std::string_view key, double fallback) const {
   const std::string_view value = text(key);
   if (value.empty()) return fallback;
-  double result = 0;
-  const auto [end, error] = std::from_chars(value.begin(), value.end(), result);
-  if (error != std::errc() || end != value.end() || !(std::abs(result) < 1e19)) {
-    reject(fmt::format("{}={} is not a number", key, value));
-  }
-  return result;
+  const std::optional<double> result = parse_number<double>(value);
+  // Callers make 64-bit integers of some.
+  if (!result || !(std::abs(*result) <= 0x1p63)) reject(fmt::format("{}={} is not a number", key, value));
+  return std::min(*result, 0x1p62);
 }
 
 bool Call::flag(std::string_view key, bool fallback) const {
@@ -111,7 +111,10 @@ Shape Call::per_dimension(std::string_view key, std::size_t rank, std::int64_t f
 }
 
 void OpTable::add(std::initializer_list<std::string_view> names, const Rule& rule) {
-  for (const std::string_view name : names) rules_.emplace(name, rule);
+  for (const std::string_view name : names) {
+    assert(!rules_.contains(name));
+    rules_.emplace(name, rule);
+  }
 }
 
 const OpTable::Rule* OpTable::find(std::string_view name) const {

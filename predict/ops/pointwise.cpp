@@ -131,7 +131,7 @@ void add_pointwise(OpTable& table) {
   const auto add = [&](std::initializer_list<std::string_view> names, const Pointwise& op) {
     table.add(names, [op](const Call& call) { return pointwise(call, op); });
   };
-  add({"add", "_amp_update_scale"}, {});
+  add({"add"}, {});
   add({"sub"}, {.second = 2});
   add({"neg", "rsub"}, {.alone = 2, .first = 2});
   add({"mul"}, {.alone = 2, .first = 3, .second = 3});

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "wavecast/error.h"
@@ -28,16 +27,6 @@ constexpr std::array<LengthField, 7> kLengthFields{{
     {&RunLength::samples_per_step, "--samples-per-step"},
     {&RunLength::tokens_per_step, "--tokens-per-step"},
 }};
-
-std::optional<double> recorded_size(const Workload& workload, std::string_view key) {
-  const auto entry = workload.provenance.find(key);
-  if (entry == workload.provenance.end()) return std::nullopt;
-  const char* const last = entry->second.data() + entry->second.size();
-  std::int64_t size = 0;
-  const auto [end, error] = std::from_chars(entry->second.data(), last, size);
-  if (error != std::errc() || end != last || size <= 0) return std::nullopt;
-  return static_cast<double>(size);
-}
 
 InputError unknown_step_size(const Workload& workload, std::string_view unit) {
   return InputError(fmt::format(
@@ -74,8 +63,8 @@ void check_length(const RunLength& length) {
 }
 
 RunLength complete_length(RunLength length, const Workload& workload) {
-  if (!length.samples_per_step) length.samples_per_step = recorded_size(workload, "batch");
-  if (!length.tokens_per_step) length.tokens_per_step = recorded_size(workload, "tokens_per_step");
+  if (!length.samples_per_step) length.samples_per_step = stated_count(workload, "batch");
+  if (!length.tokens_per_step) length.tokens_per_step = stated_count(workload, "tokens_per_step");
   if (length.tokens && !length.tokens_per_step) throw unknown_step_size(workload, "tokens");
   if ((length.samples || length.dataset_size) && !length.samples_per_step) {
     throw unknown_step_size(workload, "samples");

@@ -92,7 +92,7 @@ Workload autocast_by_order(const Workload& workload, DType half) {
   const bool wide_sums = std::ranges::count(workload.ops, "layer_norm", &Op::name) > 0;
   std::vector<std::size_t> places;
   std::map<std::string, bool> was_half;  // The input of the latest forward op of each name.
-  bool is_half = false;
+  bool in_half = false;
   for (std::size_t i = 0; i < workload.ops.size(); ++i) {
     Op op = workload.ops[i];
     op.time_ms.reset();
@@ -100,17 +100,17 @@ Workload autocast_by_order(const Workload& workload, DType half) {
     op.forward_op =
         op.forward_op < i && op.forward_op ? std::optional(places[*op.forward_op]) : std::nullopt;
     const Policy policy = policy_of(workload, i);
-    if (op.phase == Phase::kForward) was_half[op.name] = is_half;
-    if (is_gradient(op) && was_half.contains(op.name)) is_half = was_half[op.name];
+    if (op.phase == Phase::kForward) was_half[op.name] = in_half;
+    if (is_gradient(op) && was_half.contains(op.name)) in_half = was_half[op.name];
     if (policy == Policy::kHalf) {
-      std::ranges::move(casts_around(op, is_half, half), std::back_inserter(changed.ops));
+      std::ranges::move(casts_around(op, in_half, half), std::back_inserter(changed.ops));
       narrow(op, true, half);
-      is_half = true;
+      in_half = true;
     } else if (policy == Policy::kFloat32 || op.phase == Phase::kOptimizer ||
                op.name.starts_with("_foreach_") || op.name.starts_with("embedding") ||
                (wide_sums && op.name == "add")) {
-      is_half = false;
-    } else if (is_half) {
+      in_half = false;
+    } else if (in_half) {
       narrow(op, false, half);
     }
     places.push_back(changed.ops.size());

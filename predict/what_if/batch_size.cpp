@@ -1,21 +1,11 @@
 // How large the batch is.
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
 #include "what_if/batch.h"
 
 namespace wavecast {
 namespace {
-
-std::optional<std::int64_t> stated_batch(const Workload& workload) {
-  const auto found = workload.provenance.find("batch");
-  if (found == workload.provenance.end()) return std::nullopt;
-  const std::string& text = found->second;
-  std::int64_t size = 0;
-  std::from_chars(text.data(), text.data() + text.size(), size);
-  return size > 0 ? std::optional(size) : std::nullopt;
-}
 
 /// Of the ops whose definition says where the batch is, the batches; each once.
 std::vector<std::int64_t> defined_batches(const Workload& workload) {
@@ -83,7 +73,7 @@ bool attends_over_first(const Workload& workload, const Shape& input) {
 
 std::optional<Batch> find_batch(const Workload& workload, const Flow& flow) {
   const std::vector<std::int64_t> defined = defined_batches(workload);
-  std::optional<std::int64_t> size = stated_batch(workload);
+  std::optional<std::int64_t> size = stated_count(workload, "batch");
   const std::optional<Use> use = step_input(workload, flow);
   if (!use) {
     if (!size && defined.size() == 1) size = defined.front();

@@ -43,12 +43,6 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
   return std::ranges::find(names, name) != names.end();
 }
 
-bool is_convolution(const Op& op) { return op.name.starts_with("conv"); }
-bool is_attention(const Op& op) { return op.name == "scaled_dot_product_attention"; }
-bool is_recurrent(const Op& op) {
-  return is_one_of(op.name, {"lstm", "gru", "rnn_tanh", "rnn_relu"});
-}
-
 bool is_weight_slot(const Op& op, std::size_t index) {
   if (op.name.starts_with("embedding")) return index == 0;
   if (op.name == "addmm") return index != 1;

@@ -28,9 +28,6 @@ Flow flow_of(const Workload& workload);
 bool repeats_forward(const Op& op, const Workload& workload);
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names);
-bool is_convolution(const Op& op);
-bool is_attention(const Op& op);
-bool is_recurrent(const Op& op);
 
 /// Whether an op of this kind always takes a parameter as its input `index`.
 bool is_weight_slot(const Op& op, std::size_t index);

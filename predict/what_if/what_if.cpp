@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "wavecast/error.h"
@@ -68,28 +67,21 @@ Workload with_batch(const Workload& workload, std::int64_t batch) {
   if (batch == marks.size) return workload;
 
   Workload changed = at_batch(workload, marks, batch);
-  if (workload.origin) {
-    rescale_times(workload, changed, static_cast<double>(batch) / static_cast<double>(marks.size));
-  }
+  const double growth = static_cast<double>(batch) / static_cast<double>(marks.size);
+  if (workload.origin) rescale_times(workload, changed, growth);
   if (!workload.provenance.contains("batch")) {
     changed.warnings.push_back(fmt::format(
         "The step's own batch is taken to be {}.{}", marks.size,
         workload.host_events.empty() ? "" : " The host's time, data loading included, is kept."));
   }
-  if (const auto tokens = changed.provenance.find("tokens_per_step");
-      tokens != changed.provenance.end()) {
-    std::string& text = tokens->second;
-    double count = 0;
-    std::from_chars(text.data(), text.data() + text.size(), count);
-    text =
-        fmt::format("{:.0f}", count / static_cast<double>(marks.size) * static_cast<double>(batch));
+  if (const auto tokens = stated_count(workload, "tokens_per_step")) {
+    changed.provenance["tokens_per_step"] =
+        fmt::format("{:.0f}", static_cast<double>(*tokens) * growth);
   }
   changed.provenance["batch"] = std::to_string(batch);
   changed.provenance.emplace(kBatchWas, std::to_string(marks.size));
   return changed;
 }
-
-bool is_16_bit(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
 
 /// The type of the step's products, convolutions, attentions and RNNs: 16 bits if any has it.
 std::optional<DType> product_dtype(const Workload& workload) {
@@ -97,7 +89,7 @@ std::optional<DType> product_dtype(const Workload& workload) {
   for (std::size_t i = 0; i < workload.ops.size(); ++i) {
     if (policy_of(workload, i) != Policy::kHalf) continue;
     if (workload.ops[i].inputs.empty()) return std::nullopt;
-    if (!found || !is_16_bit(*found)) found = compute_dtype(workload.ops[i]);
+    if (!found || !is_half(*found)) found = compute_dtype(workload.ops[i]);
   }
   return found;
 }
@@ -115,12 +107,12 @@ Workload with_other_half(Workload workload, DType from, DType to) {
 }
 
 Workload with_precision(const Workload& workload, DType half) {
-  if (!is_16_bit(half)) {
+  if (!is_half(half)) {
     throw InputError(fmt::format("Autocast has no {}. Choose bf16 or fp16.", to_string(half)));
   }
-  const std::string name = half == DType::kFloat16 ? "fp16" : "bf16";
+  const std::string_view name = short_name(half);
   const std::optional<DType> own = product_dtype(workload);
-  if (!own || (*own != DType::kFloat32 && !is_16_bit(*own))) {
+  if (!own || (*own != DType::kFloat32 && !is_half(*own))) {
     throw InputError(fmt::format(
         "{}: it shows no float32 products or convolutions, with their shapes, for autocast to "
         "change. Capture the step under torch.autocast instead, or with `wavecast capture "
@@ -130,7 +122,7 @@ Workload with_precision(const Workload& workload, DType half) {
   if (own == half) return workload;
 
   Workload changed;
-  if (is_16_bit(*own)) {
+  if (is_half(*own)) {
     changed = with_other_half(workload, *own, half);
   } else if (const Flow flow = flow_of(workload); flow.recorded && !workload.origin) {
     changed = autocast_by_flow(workload, flow, half);

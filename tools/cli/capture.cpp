@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <sysexits.h>
 
-#include <cstdlib>
 #include <map>
 
 #include "cli/child.h"
@@ -10,6 +9,7 @@
 #include "cli/input.h"
 #include "report/forecast.h"
 #include "wavecast/error.h"
+#include "wavecast/text.h"
 
 namespace wavecast::cli {
 namespace {
@@ -23,8 +23,7 @@ struct CaptureArguments {
 };
 
 std::string python_executable() {
-  const char* chosen = std::getenv("WAVECAST_PYTHON_EXECUTABLE");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
+  if (std::string chosen = environment("WAVECAST_PYTHON_EXECUTABLE"); !chosen.empty()) return chosen;
   // In a virtual environment's bin/, and in a checkout's build/bin/.
   for (const char* place : {"python", "../../.venv/bin/python"}) {
     if (const auto python = beside_executable(place)) return *python;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "cli/child.h"
 #include "wavecast/error.h"
+#include "wavecast/text.h"
 
 namespace wavecast::cli {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 std::string torch_executable() {
   constexpr const char* kName = "wavecast-torch";
   if (const auto beside = beside_executable(kName)) return *beside;
-  const char* chosen = std::getenv("WAVECAST_TORCH_BINARY");
-  return chosen != nullptr && *chosen != '\0' ? chosen : kName;
+  const std::string chosen = environment("WAVECAST_TORCH_BINARY");
+  return chosen.empty() ? kName : chosen;
 }
 
 std::vector<std::string> torch_words(const std::string& command, const Settings& settings) {

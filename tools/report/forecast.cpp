@@ -39,13 +39,12 @@ std::string what_if_words(const Workload& workload) {
 }
 
 OpGroup empty_group(const Op& op, std::size_t devices) {
-  OpGroup group{.op = op.name,
-                .inputs = format_inputs(op),
-                .args = format_args(op),
-                .phase = op.phase,
-                .per_device = std::vector<OpPrediction>(devices)};
-  if (!op.inputs.empty()) group.dtype = to_string(compute_dtype(op));
-  return group;
+  return {.op = op.name,
+          .inputs = format_inputs(op),
+          .args = format_args(op),
+          .dtype = dtype_name(op),
+          .phase = op.phase,
+          .per_device = std::vector<OpPrediction>(devices)};
 }
 
 std::vector<Method> methods_of(const Forecast& forecast, std::size_t op) {

@@ -158,11 +158,22 @@ struct Workload {
 /// Whether `op` stands for the gradient of the op it describes.
 bool is_gradient(const Op& op);
 
+/// The kinds of canonical op that are spread over several names or get special treatment.
+bool is_convolution(const Op& op);
+bool is_attention(const Op& op);
+bool is_recurrent(const Op& op);
+
 /// As a double, since products of sizes can pass 2^63.
 double element_count(const Shape& shape);
 
 /// The type that the op computes in: that of its first floating-point input, else of its first.
 DType compute_dtype(const Op& op);
+
+/// The name of that type; none if shapes were not recorded.
+std::optional<std::string> dtype_name(const Op& op);
+
+/// A number above 0 in the provenance, such as "batch".
+std::optional<std::int64_t> stated_count(const Workload& workload, std::string_view key);
 
 /// Op-table spellings: "8x512x1024 4096x1024" and "padding=3 stride=2".
 std::string format_shape(const Shape& shape);

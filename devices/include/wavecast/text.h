@@ -1,7 +1,10 @@
 // Text as people save and type it.
 #pragma once
 
+#include <charconv>
+#include <concepts>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +21,23 @@ std::string read_text_file(const std::filesystem::path& path);
 std::string_view trim(std::string_view text);
 
 std::string to_lower(std::string_view text);
+
+/// None unless all of `text` is a number of this type, as C++ writes it.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+/// "1 op", "2 ops".
+std::string counted(std::integral auto count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+/// A variable's value; empty if it is not set.
+std::string environment(const char* variable);
 
 /// " Did you mean 'x'?" for the candidates nearest to `word`, or "" if none is near.
 std::string did_you_mean(std::string_view word, std::span<const std::string> candidates);
