@@ -9,6 +9,7 @@
 
 #include "kernel_names.h"
 #include "parallel/data_parallel.h"
+#include "wavecast/text.h"
 
 namespace wavecast {
 
@@ -53,9 +54,9 @@ std::vector<std::string> caveats(const Workload& workload, const Routes& routes,
   }
   if (stand_ins > 0) {
     warnings.push_back(fmt::format(
-        "{} product, convolution, attention or RNN op(s) have no usable shapes, and were scaled as "
+        "Products, convolutions, attention and RNNs without usable shapes ({}) were scaled as "
         "typical ops of their kind. Profile with record_shapes=True for a tighter prediction.",
-        stand_ins));
+        counted(stand_ins, "op")));
   }
   if (const double collective_ms = measured_collective_ms(workload);
       keeps_collectives && collective_ms > 0) {

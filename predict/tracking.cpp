@@ -8,6 +8,7 @@
 
 #include "wavecast/error.h"
 #include "wavecast/timeline.h"
+#include "wavecast/text.h"
 
 namespace wavecast {
 namespace {
@@ -127,9 +128,9 @@ void join_metrics(Workload& workload, double threshold_ms, const Workload& repla
   }
   if (missing > 0) {
     workload.warnings.push_back(fmt::format(
-        "{} kernels have no metrics: their ops ran other kernels when replayed, or the counters "
+        "No metrics for {}: the ops ran other kernels when replayed, or the counters "
         "could not be read. `wavecast doctor` checks the counters.",
-        missing));
+        counted(missing, "kernel")));
   }
 }
 

@@ -21,12 +21,16 @@ target_link_libraries(wavecast_evaluate PUBLIC wavecast::report PRIVATE wavecast
 set_target_properties(wavecast_evaluate PROPERTIES
   UNITY_BUILD ${WAVECAST_FAST_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
+# What the command, wavecast-torch and the Python package share, with the bundled examples.
+file(GLOB shared_sources CONFIGURE_DEPENDS cli/shared/*.cpp)
 file(GLOB examples CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/examples/*.csv ${PROJECT_SOURCE_DIR}/examples/*.json.gz)
-add_library(wavecast_examples OBJECT)
-wavecast_configure(wavecast_examples)
-wavecast_embed(wavecast_examples bundled_examples ${examples})
-target_link_libraries(wavecast_examples PRIVATE wavecast::devices)
+add_library(wavecast_cli_shared STATIC ${shared_sources})
+wavecast_configure(wavecast_cli_shared)
+wavecast_merge(wavecast_cli_shared cli/shared)
+wavecast_embed(wavecast_cli_shared bundled_examples ${examples})
+target_compile_options(wavecast_cli_shared PRIVATE -O0)
+target_link_libraries(wavecast_cli_shared PUBLIC wavecast::report PRIVATE fmt::fmt)
 
 wavecast_find(CLI11 2.1)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
@@ -41,7 +45,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(wavecast_cli PRIVATE LINKER:--whole-archive $<TARGET_FILE:wavecast_data>
     $<TARGET_FILE:wavecast_devices> $<TARGET_FILE:wavecast_predict> LINKER:--no-whole-archive)
 endif()
-target_link_libraries(wavecast_cli PRIVATE wavecast_evaluate wavecast_examples CLI11::CLI11 fmt::fmt)
+target_link_libraries(wavecast_cli PRIVATE wavecast_evaluate wavecast_cli_shared CLI11::CLI11 fmt::fmt)
 set_target_properties(wavecast_cli PROPERTIES OUTPUT_NAME wavecast)
 install(TARGETS wavecast_cli)
 
@@ -62,13 +66,12 @@ if(WAVECAST_HAS_TORCH)
 
   # The commands that need libtorch, which `wavecast` hands over.
   file(GLOB torch_sources CONFIGURE_DEPENDS torch_cli/*.cpp)
-  add_executable(wavecast-torch ${torch_sources} cli/console.cpp cli/input.cpp)
+  add_executable(wavecast-torch ${torch_sources})
   wavecast_configure(wavecast-torch)
   target_compile_definitions(wavecast-torch PRIVATE WAVECAST_VERSION="${PROJECT_VERSION}")
   target_compile_options(wavecast-torch PRIVATE -O0)
   target_link_libraries(wavecast-torch PRIVATE
-    wavecast_train wavecast_examples wavecast::cupti wavecast::replay wavecast::report
-    wavecast::torch fmt::fmt)
+    wavecast_train wavecast_cli_shared wavecast::cupti wavecast::replay wavecast::torch fmt::fmt)
   set_target_properties(wavecast-torch PROPERTIES
     UNITY_BUILD ${WAVECAST_FAST_BUILD} BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS wavecast-torch OPTIONAL)

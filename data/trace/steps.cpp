@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <functional>
 #include <optional>
+#include <type_traits>
 
 #include "trace/queue.h"
+#include "wavecast/text.h"
 
 namespace wavecast::trace {
 namespace {
@@ -15,7 +17,7 @@ namespace {
 struct Step {
   Window window;
   std::span<const Tick> ticks;
-  Nanos kernel_time = 0;
+  double kernel_ms = 0;
   Window on_gpu;
   /// From the GPU finishing the step before to its finishing this one. The host's span is no
   /// substitute, since the host may be running ahead.
@@ -29,8 +31,8 @@ struct Step {
 
 /// The lower of the middle two, since what disturbs a step makes it longer.
 template <typename Measure>
-std::int64_t median(const std::vector<Step>& steps, Measure measure) {
-  std::vector<std::int64_t> values;
+auto median(const std::vector<Step>& steps, Measure measure) {
+  std::vector<std::decay_t<std::invoke_result_t<Measure, const Step&>>> values;
   values.reserve(steps.size());
   for (const Step& step : steps) values.push_back(std::invoke(measure, step));
   const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
@@ -42,7 +44,7 @@ Step measure(Window window, std::span<const Tick> ticks, std::span<const Nanos> 
   Step step{.window = window, .ticks = ticks_in(ticks, window)};
   step.on_gpu = {step.ticks.front().start, step.ticks.front().end};
   for (const Tick& tick : step.ticks) {
-    if (tick.kind == KernelKind::kCompute) step.kernel_time += tick.end - tick.start;
+    if (tick.kind == KernelKind::kCompute) step.kernel_ms += to_ms(tick.end - tick.start);
     step.on_gpu = {std::min(step.on_gpu.start, tick.start), std::max(step.on_gpu.end, tick.end)};
   }
   step.lost =
@@ -99,9 +101,9 @@ Nanos lone_period(const Events& events, std::span<const Tick> ticks, const Step&
 void warn_if_incomplete(const Step& step, std::vector<std::string>& warnings) {
   if (step.lost > 0) {
     warnings.push_back(fmt::format(
-        "The trace has no complete step: the one used lacks the kernels of {} launches, so its "
+        "The trace has no complete step: the one used lacks {} that the host launched, so its "
         "kernel time is too low. Record fewer steps, and synchronize before the profiler stops.",
-        step.lost));
+        counted(step.lost, "kernel")));
   } else if (step.cut) {
     warnings.emplace_back(
         "The step used is the last in a trace that is cut short, so it may be incomplete and its "
@@ -126,15 +128,15 @@ SteadyStep choose_step(const Events& events, std::span<const Window> windows,
 
   const Nanos period = median(steps, [](const Step& step) { return *step.period; });
   const Nanos host_time = median(steps, &Step::host_time);
-  const Nanos kernel_time = median(steps, &Step::kernel_time);
+  const double kernel_ms = median(steps, &Step::kernel_ms);
   SteadyStep steady{.step_ms = to_ms(period)};
   for (const Step& step : steps) steady.periods_ms.push_back(to_ms(*step.period));
 
   // The step's replay is set against the median period, so it must have taken that long itself.
   prefer(steps, [&](const Step& step) { return std::abs(*step.period - period) <= period / 100; });
   const Step& typical = *std::ranges::min_element(steps, {}, [&](const Step& step) {
-    return std::abs(*step.period - period) + std::abs(step.host_time() - host_time) +
-           std::abs(step.kernel_time - kernel_time);
+    return to_ms(std::abs(*step.period - period)) + to_ms(std::abs(step.host_time() - host_time)) +
+           std::abs(step.kernel_ms - kernel_ms);
   });
   warn_if_incomplete(typical, warnings);
   steady.window = typical.window;

@@ -19,6 +19,7 @@
 #include "trace/steps.h"
 #include "trace/windows.h"
 #include "wavecast/error.h"
+#include "wavecast/text.h"
 
 namespace wavecast {
 namespace trace {
@@ -48,16 +49,16 @@ void warn_of_damage(const Events& events, std::vector<std::string>& warnings) {
   }
   if (events.damaged_events > 0) {
     warnings.push_back(
-        fmt::format("{} damaged events in the trace were skipped.", events.damaged_events));
+        fmt::format("Skipped {} in the trace: invalid JSON, or numbers that cannot be.", counted(events.damaged_events, "damaged event")));
   }
 }
 
 /// The GPU with the most kernel time, if any ran a kernel.
 std::optional<int> busiest_device(const Events& events, std::vector<std::string>& warnings) {
-  std::map<int, Nanos> busy;
+  std::map<int, double> busy;
   for (const Activity& activity : events.activities) {
     if (kernel_kind(events, activity) == KernelKind::kCompute) {
-      busy[activity.device] += activity.duration;
+      busy[activity.device] += to_ms(activity.duration);
     }
   }
   if (busy.empty()) return std::nullopt;
@@ -242,8 +243,7 @@ void keep_shapes_only(Workload& workload, std::string_view hardware) {
       hardware));
   if (shapeless > 0) {
     workload.warnings.push_back(fmt::format(
-        "{} ops have no recorded shapes and are left out, so the prediction is low by their time.",
-        shapeless));
+        "The prediction is too low: it leaves out {} with no recorded shapes.", counted(shapeless, "op")));
   }
 }
 

@@ -171,8 +171,7 @@ std::vector<std::string> DataParallel::warnings(std::span<const Device> destinat
   if (gradients_.source == Gradients::Source::kShapes) {
     warnings.push_back(
         fmt::format("The gradients ({:.1f} MB) were inferred from the weights' shapes and types; "
-                    "under autocast "
-                    "they are twice that. A capture knows them.",
+                    "under autocast they are twice that. A capture knows them.",
                     total_bytes(gradients_.in_order) / 1e6));
   }
   if (!parallelism_.bus_gb_per_s && parallelism_.gpus_per_node > 1) {
@@ -180,12 +179,14 @@ std::vector<std::string> DataParallel::warnings(std::span<const Device> destinat
   }
   if (parallelism_.gpus > parallelism_.gpus_per_node) {
     warnings.push_back(fmt::format(
-        "Unvalidated: more than {} GPU(s) span several nodes, each taken to have {:g} GB/s of "
+        "Unvalidated: the GPUs span several nodes of {}, each taken to have {:g} GB/s of "
         "network (--network-bandwidth). No measurement has checked such a prediction.",
         parallelism_.gpus_per_node, parallelism_.network_gb_per_s));
   }
   return warnings;
 }
+
+std::string_view to_string(Strategy strategy) { return strategy == Strategy::kFsdp ? "fsdp" : "ddp"; }
 
 double measured_collective_ms(const Workload& workload) {
   double time_ms = 0;

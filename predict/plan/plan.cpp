@@ -118,9 +118,10 @@ Plan plan(const Workload& workload, std::span<const Device> destinations,
     PredictOptions how = options.predict;
     how.parallelism = parallelism;
     Forecast forecast = predict(workload, devices, how);
+    const auto batches = largest_batch(workload, devices, parallelism);
     for (std::size_t i = 0; i < devices.size(); ++i) {
       PlanOption option = timed_option(std::move(forecast.predictions[i]), gpus, result.length);
-      option.largest_batch = largest_batch(workload, devices[i], parallelism);
+      option.largest_batch = batches[i];
       add_at_each_price(option, prices, result.options);
     }
     for (const std::string& warning : forecast.warnings) {

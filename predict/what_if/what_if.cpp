@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "wavecast/error.h"
 #include "wavecast/predict.h"
@@ -137,6 +138,19 @@ Workload with_precision(const Workload& workload, DType half) {
   return changed;
 }
 
+/// The largest batch for which `holds`, or 0: by doubling `first`, then by bisection.
+std::int64_t last_that_holds(std::int64_t first, const auto& holds) {
+  std::int64_t good = 0;
+  std::int64_t bad = first;
+  for (; bad <= kMostBatch && holds(bad); bad *= 2) good = bad;
+  bad = std::min(bad, kMostBatch + 1);
+  while (good + 1 < bad) {
+    const std::int64_t middle = (good + bad) / 2;
+    (holds(middle) ? good : bad) = middle;
+  }
+  return good;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> batch_size(const Workload& workload) {
@@ -150,24 +164,29 @@ Workload apply(const WhatIf& what_if, const Workload& workload) {
   return changed;
 }
 
+std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
+                                                       std::span<const Device> devices,
+                                                       const Parallelism& parallelism) {
+  std::vector<std::optional<std::int64_t>> largest(devices.size());
+  if (devices.empty() || !estimate_memory(workload, devices[0], parallelism).peak_gb) return largest;
+  const BatchMarks marks = mark_batch(workload);
+  if (!marks.doubt.empty()) return largest;
+
+  // The searches of GPUs with like memories try the same batches.
+  std::map<std::int64_t, std::vector<MemoryEstimate>> tried;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    largest[i] = last_that_holds(marks.size, [&](std::int64_t batch) {
+      const auto [entry, is_new] = tried.try_emplace(batch);
+      if (is_new) entry->second = estimate_memory(at_batch(workload, marks, batch), devices, parallelism);
+      return entry->second[i].fits == Fits::kYes;
+    });
+  }
+  return largest;
+}
+
 std::optional<std::int64_t> largest_batch(const Workload& workload, const Device& device,
                                           const Parallelism& parallelism) {
-  if (!estimate_memory(workload, device, parallelism).peak_gb) return std::nullopt;
-  const BatchMarks marks = mark_batch(workload);
-  if (!marks.doubt.empty()) return std::nullopt;
-  const auto fits = [&](std::int64_t batch) {
-    return estimate_memory(at_batch(workload, marks, batch), device, parallelism).fits ==
-           Fits::kYes;
-  };
-  std::int64_t fitting = 0;
-  std::int64_t too_large = marks.size;
-  for (; too_large <= kMostBatch && fits(too_large); too_large *= 2) fitting = too_large;
-  too_large = std::min(too_large, kMostBatch + 1);
-  while (fitting + 1 < too_large) {
-    const std::int64_t middle = (fitting + too_large) / 2;
-    (fits(middle) ? fitting : too_large) = middle;
-  }
-  return fitting;
+  return largest_batch(workload, {&device, 1}, parallelism).front();
 }
 
 }  // namespace wavecast

@@ -38,8 +38,10 @@ Report report_of(Result result) {
 /// Users' text need not be UTF-8.
 nb::str to_python(std::string_view text);
 
+using OptionalPath = std::optional<std::filesystem::path>;
+
 /// As the command line's options hold a path.
-inline std::optional<std::string> as_option(const std::optional<std::filesystem::path>& path) {
+inline std::optional<std::string> as_option(const OptionalPath& path) {
   return path ? std::optional(path->string()) : std::nullopt;
 }
 

@@ -1,15 +1,13 @@
 #include <nanobind/stl/variant.h>
 
 #include "bindings/bindings.h"
-#include "cli/input.h"
-#include "cli/planner.h"
+#include "cli/shared/planner.h"
 #include "wavecast/error.h"
 
 namespace wavecast::python {
 namespace {
 
 using Figure = std::optional<double>;
-using OptionalPath = std::optional<std::filesystem::path>;
 using PlanInput = std::variant<const Workload*, std::filesystem::path>;
 
 PlanOptions plan_options(const RunLength& length, const std::vector<int>& gpus,
@@ -29,8 +27,9 @@ Report plan_for(const std::vector<PlanInput>& inputs, const std::optional<std::s
                 const std::vector<std::string>& to, const PlanOptions& options,
                 const WhatIf& what_if, const OptionalPath& prices, const OptionalPath& models,
                 bool calibration, const OptionalPath& db) {
-  cli::Planner planner(
-      {options, to, what_if, as_option(prices), as_option(models), as_option(db), calibration});
+  const cli::Predictor predictor(
+      {to, what_if, options.predict.tf32, as_option(models), as_option(db), calibration});
+  cli::Planner planner(predictor, options, as_option(prices));
   std::string messages;
   for (const PlanInput& input : inputs) {
     const auto* file = std::get_if<std::filesystem::path>(&input);
@@ -39,7 +38,7 @@ Report plan_for(const std::vector<PlanInput>& inputs, const std::optional<std::s
     try {
       planner.add(given != nullptr
                       ? *given
-                      : cli::load_input({name, from, as_option(db)}, planner.catalog()));
+                      : predictor.load(name, from));
     } catch (const InputError& error) {
       planner.add_failure({name, error.what()});
       messages.append(messages.empty() ? "" : "\n").append(error.what());

@@ -1,60 +1,25 @@
 #include "bindings/bindings.h"
-#include "cli/input.h"
-#include "report/compare.h"
+#include "cli/shared/input.h"
+#include "cli/shared/predictor.h"
 #include "report/devices.h"
-#include "report/forecast.h"
-#include "wavecast/error.h"
-#include "wavecast/what_if.h"
 
 namespace wavecast::python {
 namespace {
 
 Report forecast_for(const Workload& workload, const std::vector<std::string>& to, Tf32 tf32,
                     const std::optional<Parallelism>& parallelism, bool ops,
-                    const std::optional<std::filesystem::path>& models_file, bool calibration,
-                    const std::optional<std::filesystem::path>& db) {
-  const Catalog catalog = Catalog::with_user_devices();
-  const std::vector<Device> destinations =
-      to.empty() ? cli::default_devices(workload, catalog) : cli::named_devices(to, catalog);
-  Models models = cli::chosen_models(as_option(models_file));
-  std::vector<std::string> warnings;
-  if (calibration) {
-    models =
-        cli::with_calibrations(models, workload, destinations, as_option(db), catalog, warnings);
-  }
-  report::ForecastReport result = report::forecast_report(
-      workload, destinations,
-      {.tf32 = tf32, .catalog = &catalog, .models = &models, .parallelism = parallelism});
-  if (ops) result.ops = report::group_ops(workload, result.forecast);
-  std::vector<std::string>& all = result.forecast.warnings;
-  all.insert(all.begin() + std::ssize(workload.warnings), warnings.begin(), warnings.end());
-  return report_of(std::move(result));
+                    const OptionalPath& models, bool calibration, const OptionalPath& db) {
+  const cli::Predictor predictor({to, {}, tf32, as_option(models), as_option(db), calibration});
+  return report_of(predictor.forecast(workload, {parallelism, ops}));
 }
 
 /// `sides` is A and B, or A alone for both.
 Report comparison_of(std::vector<Workload> sides, const std::vector<std::string>& to, Tf32 tf32,
-                     const std::optional<std::filesystem::path>& models_file, bool calibration,
-                     const std::optional<std::filesystem::path>& db) {
-  const Catalog catalog = Catalog::with_user_devices();
-  Workload& a = sides.front();
-  const Workload& b = sides.back();
-  const Device* origin = catalog.find(b.origin.value_or(""));
-  std::vector<Device> devices = cli::named_devices(to, catalog);
-  if (sides.size() == 2 && devices.empty()) devices = {report::common_device(a, b, catalog)};
-  if (sides.size() == 1 && origin != nullptr && devices.size() == 1) {
-    devices.insert(devices.begin(), *origin);
-  }
-  if (devices.size() > 2 || sides.size() + devices.size() < 3) {
-    throw InputError("compare takes two workloads and at most two GPUs, or one and two GPUs.");
-  }
-  Models models = cli::chosen_models(as_option(models_file));
-  if (calibration) {
-    std::vector<Device> involved = devices;
-    if (origin != nullptr) involved.push_back(*origin);
-    models = cli::with_calibrations(models, a, involved, as_option(db), catalog, a.warnings);
-  }
-  return report_of(report::compare_report({a, devices.front()}, {b, devices.back()},
-                                          {.tf32 = tf32, .catalog = &catalog, .models = &models}));
+                     const OptionalPath& models, bool calibration, const OptionalPath& db) {
+  const cli::Predictor predictor({to, {}, tf32, as_option(models), as_option(db), calibration});
+  std::optional<Workload> b;
+  if (sides.size() > 1) b = std::move(sides.back());
+  return report_of(predictor.compare(std::move(sides.front()), b));
 }
 
 /// What is none keeps its default.

@@ -2,7 +2,7 @@
 #include "wavecast/store.h"
 
 #include "bindings/bindings.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 
 namespace wavecast::python {
 namespace {

@@ -1,6 +1,6 @@
 // Python's workloads never change, so threads may share one: a call that would alter it copies it.
 #include "bindings/bindings.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/load.h"
 #include "wavecast/tracking.h"
 
@@ -8,7 +8,7 @@ namespace wavecast::python {
 namespace {
 
 Workload load_named(const std::filesystem::path& name, const std::optional<std::string>& from,
-                    const std::optional<std::filesystem::path>& db) {
+                    const OptionalPath& db) {
   return cli::load_input({name.string(), from, as_option(db)}, Catalog::with_user_devices());
 }
 

@@ -77,7 +77,7 @@ TEST(JoinMetrics, GoToTheSameKernelsOfLongOps) {
   expected.ops[2].kernels[1].metrics["bytes"] = 7;
   join_metrics(step, 2, replayed);
   EXPECT_EQ(step.ops, expected.ops);
-  EXPECT_THAT(step.warnings, testing::ElementsAre(testing::StartsWith("1 kernels have no")));
+  EXPECT_THAT(step.warnings, testing::ElementsAre(testing::StartsWith("No metrics for 1 kernel:")));
   EXPECT_THROW(join_metrics(step, 0, replayed), InputError);
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "cli/command.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/calibration.h"
 #include "wavecast/error.h"
 
@@ -91,8 +91,8 @@ Status run_calibrate(const CalibrateArguments& arguments) {
     throw InputError("give a trace or an op table with times.\nSee 'wavecast calibrate --help'.");
   }
   const std::filesystem::path db = store_path(arguments.db);
-  if (arguments.output && same_file(*arguments.output, db)) {
-    throw InputError(*arguments.output + ": is the store. Give --output another file.");
+  for (const std::string& input : arguments.inputs) {
+    if (arguments.output) check_output("--output", *arguments.output, input, arguments.db);
   }
   const Models before = chosen_models(arguments.models);
   // The store is opened last, so that a bad input leaves it as it was.

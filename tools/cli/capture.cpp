@@ -6,8 +6,7 @@
 
 #include "cli/child.h"
 #include "cli/command.h"
-#include "cli/input.h"
-#include "report/forecast.h"
+#include "cli/shared/input.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
 
@@ -18,7 +17,7 @@ struct CaptureArguments {
   std::string model;
   std::map<std::string, std::string> recipe;  ///< Options for Python, by name.
   std::optional<std::string> output;
-  std::vector<std::string> to;
+  Request request;
   report::Format format = report::Format::kTable;
 };
 
@@ -48,12 +47,9 @@ Status capture_failure(const std::string& python, const Exit& end) {
 }
 
 Status run_capture(const CaptureArguments& arguments) {
-  const Catalog catalog = Catalog::with_user_devices();
-  std::vector<Device> destinations = named_devices(arguments.to, catalog);
+  const Predictor predictor(arguments.request);
   const std::string file = arguments.model.substr(0, arguments.model.rfind(':'));
-  if (arguments.output && same_file(*arguments.output, file)) {
-    throw InputError(fmt::format("{}: is the model's own file. Give another --output.", file));
-  }
+  if (arguments.output) check_output("--output", *arguments.output, file, arguments.request.db);
 
   std::vector<std::string> words{python_executable(), "-m", "wavecast._capture_command"};
   for (const auto& [name, value] : arguments.recipe) {
@@ -62,21 +58,16 @@ Status run_capture(const CaptureArguments& arguments) {
   words.insert(words.end(), {"--", arguments.model});
   const Exit end = run_child(words, {});
   if (!end.succeeded()) return capture_failure(words.front(), end);
-  Workload workload = load_text(end.output, arguments.model, {.catalog = &catalog});
-
+  Workload workload = load_text(end.output, arguments.model, {.catalog = &predictor.catalog()});
   if (arguments.output) {
     save(workload, *arguments.output);
-    note(fmt::format("wrote {} ops to {}.", workload.ops.size(), *arguments.output));
-    if (destinations.empty()) {
+    note(fmt::format("wrote {} to {}.", counted(workload.ops.size(), "op"), *arguments.output));
+    if (predictor.named().empty()) {
       for (const std::string& warning : workload.warnings) warn(warning);
       return Status::kDone;
     }
   }
-  if (destinations.empty()) destinations = default_devices(workload, catalog);
-  const Models models = with_calibrations(Models::builtin(), workload, destinations, std::nullopt,
-                                          catalog, workload.warnings);
-  const report::ForecastReport result =
-      report::forecast_report(workload, destinations, {.catalog = &catalog, .models = &models});
+  const report::ForecastReport result = predictor.forecast(std::move(workload));
   for (const std::string& warning : result.forecast.warnings) warn(warning);
   print(report::render(result, arguments.format));
   return Status::kDone;
@@ -110,7 +101,8 @@ void add_capture(CLI::App& app) {
   flag("--checkpointing", "Recompute activations in the backward pass");
   parser.add_option("--output", arguments.output, "Write a workload file; predict only with --to")
       ->type_name("FILE");
-  add_to_option(parser, arguments.to);
+  add_to_option(parser, arguments.request.to);
+  add_model_choices(parser, arguments.request);
   add_format_option(parser, arguments.format);
   add_examples(parser, {"capture torchvision:resnet50 --batch 256 --precision fp16 --channels-last",
                         "capture hf:gpt2 --precision bf16 --to l40s,h100-sxm",

@@ -19,12 +19,6 @@ void add_report_format_option(CLI::App& parser, report::Format& format) {
              "How to print the result (default: table)");
 }
 
-void add_tf32_option(CLI::App& parser, Tf32& tf32) {
-  add_choice(parser, "--tf32", tf32,
-             {{"default", Tf32::kDefault}, {"on", Tf32::kOn}, {"off", Tf32::kOff}},
-             "Whether float32 products, convolutions and RNNs use TF32");
-}
-
 void add_from_option(CLI::App& parser, std::optional<std::string>& from) {
   parser.add_option("--from", from, "The GPU that the input's times were measured on")
       ->type_name("GPU");
@@ -70,6 +64,17 @@ void add_models_option(CLI::App& parser, std::optional<std::string>& models) {
 void add_db_option(CLI::App& parser, std::optional<std::string>& db) {
   parser.add_option("--db", db, "The store (default: $WAVECAST_DB, else in the XDG data folder)")
       ->type_name("FILE");
+}
+
+void add_model_choices(CLI::App& parser, Request& request) {
+  add_choice(parser, "--tf32", request.tf32,
+             {{"default", Tf32::kDefault}, {"on", Tf32::kOn}, {"off", Tf32::kOff}},
+             "Whether float32 products, convolutions and RNNs use TF32");
+  add_models_option(parser, request.models);
+  parser.add_flag_callback(
+      "--no-calibration", [&request] { request.calibration = false; },
+      "Ignore the store's calibrations");
+  add_db_option(parser, request.db);
 }
 
 void add_examples(CLI::App& parser, const std::vector<std::string>& examples) {

@@ -8,11 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "cli/console.h"
+#include "cli/shared/console.h"
+#include "cli/shared/predictor.h"
 #include "report/table.h"
-#include "wavecast/parallelism.h"
-#include "wavecast/predict.h"
-#include "wavecast/what_if.h"
 
 namespace wavecast::cli {
 
@@ -68,13 +66,15 @@ void add_choice(CLI::App& parser, const std::string& name, Value& value,
 
 void add_format_option(CLI::App& parser, report::Format& format);
 void add_report_format_option(CLI::App& parser, report::Format& format);  ///< With HTML.
-void add_tf32_option(CLI::App& parser, Tf32& tf32);
 void add_from_option(CLI::App& parser, std::optional<std::string>& from);
 void add_to_option(CLI::App& parser, std::vector<std::string>& to);
 
 /// All of `parallelism` but the number of GPUs, which commands take in their own ways.
 void add_parallelism_options(CLI::App& parser, Parallelism& parallelism);
 void add_what_if_options(CLI::App& parser, WhatIf& what_if);
+
+/// Of `request`, all but `to` and `what_if`.
+void add_model_choices(CLI::App& parser, Request& request);
 
 /// See `chosen_models` in input.h.
 void add_models_option(CLI::App& parser, std::optional<std::string>& models);

@@ -1,7 +1,7 @@
 #include "report/devices.h"
 
 #include "cli/command.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 
 namespace wavecast::cli {
 namespace {

@@ -8,10 +8,11 @@
 #include "cli/command.h"
 #include "cli/finding.h"
 #include "cli/hand_over.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "report/printable.h"
 #include "wavecast/error.h"
 #include "wavecast/store.h"
+#include "wavecast/text.h"
 
 namespace wavecast::cli {
 namespace {
@@ -96,7 +97,7 @@ Finding store_finding(const std::optional<std::string>& db) {
     }
     if (!exists(file)) return {"store", Finding::kOk, file.string() + ", made on first use"};
     return {"store", Finding::kOk,
-            fmt::format("{}, {} workload{}", file.string(), workloads, workloads == 1 ? "" : "s")};
+            file.string() + ", " + counted(workloads, "workload")};
   } catch (const InputError& error) {
     return {"store", Finding::kProblem, "cannot be read", error.what()};
   } catch (const MachineError& error) {

@@ -1,6 +1,5 @@
 #include "cli/command.h"
-#include "cli/input.h"
-#include "wavecast/error.h"
+#include "cli/shared/input.h"
 #include "wavecast/load.h"
 
 namespace wavecast::cli {
@@ -12,10 +11,7 @@ struct ExportArguments {
 };
 
 Status run_export(const ExportArguments& arguments) {
-  if (same_file(arguments.output, arguments.input.name) ||
-      same_file(arguments.output, store_path(arguments.input.db))) {
-    throw InputError(arguments.output + ": is the input or the store. Give --output another file.");
-  }
+  check_output("--output", arguments.output, arguments.input.name, arguments.input.db);
   const Workload workload = load_input(arguments.input, Catalog::with_user_devices());
   for (const std::string& warning : workload.warnings) warn(warning);
   save(workload, arguments.output);

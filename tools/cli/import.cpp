@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cli/command.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/error.h"
 #include "wavecast/load.h"
 #include "wavecast/store.h"

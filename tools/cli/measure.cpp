@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/hand_over.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
 
@@ -47,10 +47,9 @@ void check_measure_arguments(const MeasureArguments& arguments) {
   require(arguments.measure_for >= 1, "--measure-for must be 1 or more.");
   require(arguments.metrics_threshold_ms >= 0, "--metrics-threshold-ms must be 0 or more.");
   require(arguments.budget_s.value_or(1) > 0, "--budget-s must be above 0.");
-  require(!arguments.output || !same_file(*arguments.output, store_path(arguments.db)),
-          "--output is the store. Give it another file.");
-  require(!arguments.output || !arguments.input || !same_file(*arguments.output, *arguments.input),
-          "--output is the input. Give it another file.");
+  if (arguments.output) {
+    check_output("--output", *arguments.output, arguments.input.value_or(""), arguments.db);
+  }
 }
 
 Status run_measure(const MeasureArguments& arguments) {

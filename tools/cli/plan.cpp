@@ -5,8 +5,7 @@
 #include <charconv>
 
 #include "cli/command.h"
-#include "cli/input.h"
-#include "cli/planner.h"
+#include "cli/shared/planner.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
 
@@ -16,7 +15,9 @@ namespace {
 struct PlanArguments {
   std::vector<std::string> inputs;
   std::optional<std::string> from;
-  PlanRequest request;
+  std::optional<std::string> prices;
+  Request request;
+  PlanOptions options;
   report::Format format = report::Format::kTable;
 };
 
@@ -76,14 +77,15 @@ void add_length_options(CLI::App& parser, RunLength& length) {
 }
 
 Status run_plan(const PlanArguments& arguments) {
-  Planner planner(arguments.request);
+  const Predictor predictor(arguments.request);
+  Planner planner(predictor, arguments.options, arguments.prices);
   for (const std::string& warning : planner.report().warnings) warn(warning);
 
   Status status = Status::kDone;
   for (const std::string& input : arguments.inputs) {
     try {
       const Plan& added =
-          planner.add(load_input({input, arguments.from, arguments.request.db}, planner.catalog()));
+          planner.add(predictor.load(input, arguments.from));
       const std::string whose = arguments.inputs.size() > 1 ? input + ": " : "";
       for (const std::string& warning : added.warnings) warn(whose + warning);
     } catch (const std::exception& error) {
@@ -100,8 +102,8 @@ Status run_plan(const PlanArguments& arguments) {
 void add_plan(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "plan", "Rank GPUs by a whole run's hours and cost", run_plan);
-  PlanRequest& request = arguments.request;
-  PlanOptions& options = request.options;
+  Request& request = arguments.request;
+  PlanOptions& options = arguments.options;
   parser
       .add_option("INPUT", arguments.inputs,
                   "Traces, op tables, workload files, stored workloads or examples")
@@ -113,7 +115,7 @@ void add_plan(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->option_text("N[,N...]");
-  parser.add_option("--prices", request.prices, "A CSV of gpu,price_per_hour[,provider]")
+  parser.add_option("--prices", arguments.prices, "A CSV of gpu,price_per_hour[,provider]")
       ->type_name("FILE");
   add_quantity(parser, "--deadline", options.deadline_hours, kHours, "The most time: 36h, 7d");
   add_quantity(parser, "--budget", options.budget, kMoney, "The most that the run may cost");
@@ -123,12 +125,7 @@ void add_plan(CLI::App& app) {
   add_what_if_options(parser, request.what_if);
   add_parallelism_options(parser, options.parallelism);
   add_from_option(parser, arguments.from);
-  add_tf32_option(parser, options.predict.tf32);
-  add_models_option(parser, request.models);
-  parser.add_flag_callback(
-      "--no-calibration", [&request] { request.calibration = false; },
-      "Ignore the store's calibrations");
-  add_db_option(parser, request.db);
+  add_model_choices(parser, request);
   add_report_format_option(parser, arguments.format);
   add_examples(parser, {"plan gpt2 --tokens 10B",
                         "plan gpt2 --tokens 10B --to l40s,h100-sxm --gpus 1,2,4,8 --deadline 12h",

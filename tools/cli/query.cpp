@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/store.h"
 
 namespace wavecast::cli {

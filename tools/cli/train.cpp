@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/hand_over.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "wavecast/error.h"
 
 namespace wavecast::cli {
@@ -22,6 +22,7 @@ Status run_train(const TrainArguments& arguments) {
   if (!(arguments.effort > 0 && arguments.effort <= kMostEffort)) {
     throw InputError(fmt::format("--effort must be above 0 and at most {}.", kMostEffort));
   }
+  check_output("--output", arguments.output, "", arguments.db);
   Settings settings{{"db", store_path(arguments.db).string()},
                     {"output", arguments.output},
                     {"seed", fmt::to_string(arguments.seed)},

@@ -36,7 +36,7 @@ ComparedCalls joined_calls(std::span<const OpGroup> groups) {
     join(calls.args, group.args);
     join(calls.dtype, group.dtype.value_or(""));
     calls.count += group.count;
-    calls.total_ms += static_cast<double>(group.count) * group.per_device.front().time_ms;
+    calls.total_ms += group.total_ms();
   }
   return calls;
 }
@@ -105,14 +105,6 @@ ComparedStep compared_step(const Contender& contender, Prediction prediction) {
 }
 
 }  // namespace
-
-const Device& common_device(const Workload& a, const Workload& b, const Catalog& catalog) {
-  for (const Workload* workload : {&b, &a}) {
-    // `predict` explains an origin that the catalog lacks.
-    if (const Device* origin = catalog.find(workload->origin.value_or(""))) return *origin;
-  }
-  return catalog.get("h100-sxm");
-}
 
 CompareReport compare_report(const Contender& a, const Contender& b,
                              const PredictOptions& options) {

@@ -47,10 +47,6 @@ struct CompareReport {
   std::vector<std::string> warnings;
 };
 
-/// The GPU for two workloads if the user names none: B's origin, else A's, else an H100. So where B
-/// is a real trace, A is predicted on B's GPU and held against it.
-const Device& common_device(const Workload& a, const Workload& b, const Catalog& catalog);
-
 /// A workload on the GPU that it was measured on keeps its times, whatever `options.tf32` says.
 CompareReport compare_report(const Contender& a, const Contender& b,
                              const PredictOptions& options = {});

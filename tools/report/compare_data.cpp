@@ -19,11 +19,7 @@ Json compared_step_json(const ComparedStep& step) {
           {"step_ms_high", times.step_ms_high},
           {"kernel_ms", times.kernel_ms},
           {"bound", to_string(times.bound)},
-          {"phases",
-           {{"forward_ms", times.phases.forward_ms},
-            {"backward_ms", times.phases.backward_ms},
-            {"optimizer_ms", times.phases.optimizer_ms},
-            {"other_ms", times.phases.other_ms}}}};
+          {"phases", phases_json(times.phases)}};
 }
 
 Table compared_rows(const CompareReport& report) {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "report/compare.h"
-#include "report/numbers.h"
+#include "report/wording.h"
 #include "report/printable.h"
 
 namespace wavecast::report {

@@ -100,6 +100,16 @@ std::vector<OpGroup> group_ops(const Workload& workload, const Forecast& forecas
   return groups;
 }
 
+std::vector<const OpGroup*> costliest(std::span<const OpGroup> groups, std::size_t most) {
+  std::vector<const OpGroup*> ranked;
+  for (const OpGroup& group : groups) {
+    if (group.total_ms() > 0) ranked.push_back(&group);
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, [](const OpGroup* op) { return op->total_ms(); });
+  ranked.resize(std::min(ranked.size(), most));
+  return ranked;
+}
+
 std::optional<double> speedup(const Baseline& baseline, const Prediction& prediction) {
   if (prediction.step_ms <= 0) return std::nullopt;
   return baseline.step_ms / prediction.step_ms;

@@ -28,6 +28,11 @@ struct OpGroup {
   Phase phase = Phase::kForward;
   std::int64_t count = 0;
   std::vector<OpPrediction> per_device;  ///< The mean call, in the order of the predictions.
+
+  /// Of all its calls in a step.
+  [[nodiscard]] double total_ms(std::size_t device = 0) const {
+    return static_cast<double>(count) * per_device[device].time_ms;
+  }
 };
 
 struct ForecastReport {
@@ -39,6 +44,7 @@ struct ForecastReport {
   Forecast forecast;
   std::optional<std::vector<OpGroup>> ops;                   ///< If asked for: see `group_ops`.
   std::vector<std::optional<std::int64_t>> largest_batches;  ///< If asked for: by prediction.
+  std::string timeline;  ///< If asked for: the first GPU's step, as `to_chrome_trace` writes it.
   std::string what_if;  ///< How the workload was changed, in words; empty if it was not.
 };
 
@@ -49,6 +55,9 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
 
 /// In the order in which each group first runs.
 std::vector<OpGroup> group_ops(const Workload& workload, const Forecast& forecast);
+
+/// Up to `most` of the groups that take any time on the first GPU, the longest first.
+std::vector<const OpGroup*> costliest(std::span<const OpGroup> groups, std::size_t most);
 
 /// None for a step that takes no time.
 std::optional<double> speedup(const Baseline& baseline, const Prediction& prediction);

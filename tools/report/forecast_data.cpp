@@ -22,7 +22,7 @@ Json workload_json(const ForecastReport& report) {
 Json parallelism_json(const std::optional<Parallelism>& parallelism) {
   if (!parallelism) return nullptr;
   return {{"gpus", parallelism->gpus},
-          {"strategy", parallelism->strategy == Strategy::kFsdp ? "fsdp" : "ddp"},
+          {"strategy", to_string(parallelism->strategy)},
           {"gpus_per_node", parallelism->gpus_per_node},
           {"bus_gb_per_s", optional_json(parallelism->bus_gb_per_s)},
           {"network_gb_per_s", parallelism->network_gb_per_s}};
@@ -71,11 +71,7 @@ Json prediction_json(const ForecastReport& report, std::size_t device) {
                {"peak_memory_gb", optional_json(prediction.memory.peak_gb)},
                {"fits", to_string(prediction.memory.fits)},
                {"memory", memory_json(prediction.memory)},
-               {"phases",
-                {{"forward_ms", prediction.phases.forward_ms},
-                 {"backward_ms", prediction.phases.backward_ms},
-                 {"optimizer_ms", prediction.phases.optimizer_ms},
-                 {"other_ms", prediction.phases.other_ms}}},
+               {"phases", phases_json(prediction.phases)},
                {"unsupported_dtypes", unsupported_dtype_names(prediction)}};
   if (!report.largest_batches.empty()) {
     json["largest_batch"] = optional_json(report.largest_batches[device]);

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "report/forecast.h"
-#include "report/numbers.h"
+#include "report/wording.h"
 #include "report/printable.h"
 
 namespace wavecast::report {
@@ -27,15 +27,10 @@ constexpr std::array<BasisMeaning, 3> kBasisMeanings{{
     {Basis::kDatasheet, "specifications alone"},
 }};
 
-std::string short_dtype_name(DType dtype) {
-  if (dtype == DType::kBFloat16) return "bf16";
-  return dtype == DType::kFloat8 ? "fp8" : std::string(to_string(dtype));
-}
-
 std::string flagged_device(const Prediction& row) {
   if (row.unsupported_dtypes.empty()) return row.device;
   std::vector<std::string> names(row.unsupported_dtypes.size());
-  std::ranges::transform(row.unsupported_dtypes, names.begin(), short_dtype_name);
+  std::ranges::transform(row.unsupported_dtypes, names.begin(), short_name);
   return fmt::format("{} (no {})", row.device, fmt::join(names, "/"));
 }
 
@@ -134,27 +129,13 @@ std::string communication_table(const ForecastReport& report) {
   }
   return fmt::format(
       "\n{0} on {1} GPUs: each runs the batch, so a step does {1} times the work.\n\n{2}",
-      report.parallelism->strategy == Strategy::kFsdp ? "FSDP" : "DDP", report.parallelism->gpus,
+      acronym(report.parallelism->strategy), report.parallelism->gpus,
       to_text(table));
-}
-
-double total_ms(const OpGroup& group, std::size_t device) {
-  return static_cast<double>(group.count) * group.per_device[device].time_ms;
-}
-
-/// On the first GPU.
-std::vector<const OpGroup*> costliest(const std::vector<OpGroup>& groups) {
-  std::vector<const OpGroup*> ranked(groups.size());
-  std::ranges::transform(groups, ranked.begin(), [](const OpGroup& group) { return &group; });
-  std::ranges::stable_sort(ranked, std::greater{},
-                           [](const OpGroup* group) { return total_ms(*group, 0); });
-  ranked.resize(std::min(ranked.size(), kCostliestOps));
-  return ranked;
 }
 
 double percent_of_first(const OpGroup& group, const ForecastReport& report) {
   const double kernel_ms = report.forecast.predictions.front().kernel_ms;
-  return kernel_ms > 0 ? 100 * total_ms(group, 0) / kernel_ms : 0;
+  return kernel_ms > 0 ? 100 * group.total_ms() / kernel_ms : 0;
 }
 
 /// How many of the GPUs get a column, leaving the ops' names and shapes room to be read.
@@ -201,7 +182,7 @@ Table op_table(std::span<const OpGroup* const> ranked, const ForecastReport& rep
     std::vector<Cell> row{group->op, group->inputs.empty() ? Cell{} : group->inputs,
                           std::string(to_string(group->phase)), group->count};
     if (gpus == 1) row.emplace_back(group->per_device.front().time_ms);
-    for (std::size_t gpu = 0; gpu < gpus; ++gpu) row.emplace_back(total_ms(*group, gpu));
+    for (std::size_t gpu = 0; gpu < gpus; ++gpu) row.emplace_back(group->total_ms(gpu));
     if (gpus == 1) row.emplace_back(percent_of_first(*group, report));
     row.emplace_back(shared_method(std::span(group->per_device).first(gpus)));
     table.rows.push_back(std::move(row));
@@ -211,7 +192,7 @@ Table op_table(std::span<const OpGroup* const> ranked, const ForecastReport& rep
 
 std::string costliest_ops(const ForecastReport& report) {
   const std::vector<Prediction>& rows = report.forecast.predictions;
-  const std::vector<const OpGroup*> ranked = costliest(*report.ops);
+  const std::vector<const OpGroup*> ranked = costliest(*report.ops, kCostliestOps);
   const std::size_t gpus = gpus_that_fit(rows);
   double shown_percent = 0;
   for (const OpGroup* group : ranked) shown_percent += percent_of_first(*group, report);

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "wavecast/predict.h"
+
 namespace wavecast::report {
 
 using Json = nlohmann::ordered_json;
@@ -12,6 +14,13 @@ using Json = nlohmann::ordered_json;
 template <typename T>
 Json optional_json(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
+}
+
+inline Json phases_json(const PhaseTimes& phases) {
+  return {{"forward_ms", phases.forward_ms},
+          {"backward_ms", phases.backward_ms},
+          {"optimizer_ms", phases.optimizer_ms},
+          {"other_ms", phases.other_ms}};
 }
 
 /// Pure ASCII, so it is safe in a terminal too. Invalid UTF-8 becomes U+FFFD.

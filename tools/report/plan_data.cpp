@@ -71,7 +71,8 @@ Json summary_json(const PlanReport& report, const Plan& plan) {
           {"ranked_by", to_string(plan.rank_by)},
           {"advice", plan_advice(report, plan)},
           {"caveats", plan_caveats(report, plan)},
-          {"assumptions", plan_assumptions(report, plan)}};
+          {"assumptions", plan_assumptions(report, plan)},
+          {"warnings", plan.warnings}};
 }
 
 Cell cell_from(const Json& value) {

@@ -7,15 +7,10 @@
 #include <cmath>
 
 #include "report/plan.h"
+#include "report/wording.h"
 
 namespace wavecast::report {
 namespace {
-
-std::string with_thousands(double whole) {
-  std::string digits = fmt::format("{:.0f}", whole);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
 
 /// "10 billion", "8,192" or "1.5".
 std::string amount_words(double amount) {
@@ -27,18 +22,18 @@ std::string amount_words(double amount) {
   return amount == std::floor(amount) ? with_thousands(amount) : fmt::format("{:.6g}", amount);
 }
 
-std::string counted(double amount, std::string_view noun) {
+std::string amount_of(double amount, std::string_view noun) {
   return fmt::format("{} {}{}", amount_words(amount), noun, amount == 1 ? "" : "s");
 }
 
 std::string work_words(const RunLength& length) {
-  if (length.steps) return counted(*length.steps, "step");
+  if (length.steps) return amount_of(*length.steps, "step");
   const double work =
       length.tokens.value_or(length.samples.value_or(length.dataset_size.value_or(0)));
   const auto& per_step = length.tokens ? length.tokens_per_step : length.samples_per_step;
   return fmt::format(
-      "{}{}, {} a step on each GPU", length.epochs ? counted(*length.epochs, "epoch") + " of " : "",
-      counted(work, length.tokens ? "token" : "sample"), amount_words(per_step.value_or(0)));
+      "{}{}, {} a step on each GPU", length.epochs ? amount_of(*length.epochs, "epoch") + " of " : "",
+      amount_of(work, length.tokens ? "token" : "sample"), amount_words(per_step.value_or(0)));
 }
 
 std::string time_and_cost(const PlanOption& option, const std::string& currency) {
@@ -52,9 +47,7 @@ std::string words_for(Concern concern, const PlanOption& option) {
        "may be late", "may be over budget"});
   std::string words(kWords.at(static_cast<std::size_t>(concern)));
   if (concern != Concern::kUnsupportedDtype) return words;
-  const DType dtype = option.prediction.unsupported_dtypes.front();
-  if (dtype == DType::kBFloat16) return words + " bf16";
-  return fmt::format("{} {}", words, dtype == DType::kFloat8 ? "fp8" : to_string(dtype));
+  return fmt::format("{} {}", words, short_name(option.prediction.unsupported_dtypes.front()));
 }
 
 std::string why_none(const PlanReport& report, const Plan& plan) {
@@ -106,8 +99,7 @@ std::string tie_sentence(const Plan& plan) {
 }
 
 std::string scaling_sentence(const PlanReport& report, const Plan& plan) {
-  const char* const strategy = report.parallelism.strategy == Strategy::kFsdp ? "FSDP" : "DDP";
-  return fmt::format("With {}, N GPUs take N times the batch in a step{}.", strategy,
+  return fmt::format("With {}, N GPUs take N times the batch in a step{}.", acronym(report.parallelism.strategy),
                      plan.length.steps
                          ? ". The steps are taken as given, so they see more data but finish no "
                            "sooner; plan with --samples or --tokens to share the work"
@@ -146,7 +138,7 @@ std::string concern_words(const PlanOption& option) {
 
 std::string plan_headline(const PlanReport& report, const Plan& plan) {
   std::string text = fmt::format("{}: {}", plan.workload, work_words(plan.length));
-  if (report.deadline_hours) text += ", within " + counted(*report.deadline_hours, "hour");
+  if (report.deadline_hours) text += ", within " + amount_of(*report.deadline_hours, "hour");
   if (report.budget) text += ", for at most " + money_text(*report.budget, report.currency);
   return fmt::format("{}, ranked by {}", text, to_string(plan.rank_by));
 }

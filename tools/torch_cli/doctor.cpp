@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cli/console.h"
+#include "cli/shared/console.h"
 #include "cli/finding.h"
 #include "torch_cli/request.h"
 #include "wavecast/catalog.h"

@@ -2,7 +2,7 @@
 #include <array>
 #include <csignal>
 
-#include "cli/console.h"
+#include "cli/shared/console.h"
 #include "torch_cli/request.h"
 
 namespace wavecast::cli {

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <filesystem>
 
-#include "cli/console.h"
+#include "cli/shared/console.h"
 #include "cli/hand_over.h"
-#include "cli/input.h"
+#include "cli/shared/input.h"
 #include "torch_cli/request.h"
 #include "wavecast/cpu_origin.h"
 #include "wavecast/local_device.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "cli/console.h"
+#include "cli/shared/console.h"
 #include "corpus/splits.h"
 #include "torch_cli/request.h"
 #include "wavecast/calibration.h"

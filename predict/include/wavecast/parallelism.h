@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 namespace wavecast {
 
@@ -18,5 +19,8 @@ struct Parallelism {
   std::optional<double> bus_gb_per_s;  ///< Within a node, as nccl-tests print it. None: modelled.
   double network_gb_per_s = 50;        ///< Of one node, in one direction.
 };
+
+/// "ddp" or "fsdp".
+std::string_view to_string(Strategy strategy);
 
 }  // namespace wavecast

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <span>
+#include <vector>
 
 #include "wavecast/memory.h"
 
@@ -28,5 +30,10 @@ Workload apply(const WhatIf& what_if, const Workload& workload);
 /// The largest batch for which `fits` is yes; 0 if there is none. None where that cannot be told.
 std::optional<std::int64_t> largest_batch(const Workload& workload, const Device& device,
                                           const Parallelism& parallelism = {});
+
+/// The same for each of several GPUs, which share most of the work.
+std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
+                                                       std::span<const Device> devices,
+                                                       const Parallelism& parallelism = {});
 
 }  // namespace wavecast

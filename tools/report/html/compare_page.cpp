@@ -4,6 +4,7 @@
 #include "report/compare.h"
 #include "report/html.h"
 #include "report/html/parts.h"
+#include "wavecast/text.h"
 
 namespace wavecast::report {
 namespace {
@@ -15,8 +16,8 @@ std::string signed_figure(double value) {
 
 Html calls_cell(const ComparedCalls& calls) {
   if (calls.count == 0) return Html("<td class='figure soft'>none</td>");
-  return Html("<td class='figure'>{}<small>{} call{}</small></td>", figure(calls.total_ms),
-              calls.count, calls.count == 1 ? "" : "s");
+  return Html("<td class='figure'>{}<small>{}</small></td>", figure(calls.total_ms),
+              counted(calls.count, "call"));
 }
 
 Html differences_section(const CompareReport& report) {

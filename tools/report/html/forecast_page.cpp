@@ -2,6 +2,7 @@
 
 #include "report/html.h"
 #include "report/html/parts.h"
+#include "report/wording.h"
 
 namespace wavecast::report {
 namespace {
@@ -43,7 +44,7 @@ std::string to_html(const ForecastReport& report) {
   std::string source = forecast_source(report);
   if (report.parallelism) {
     source += fmt::format("; {} on {} GPUs, each with the whole batch",
-                          report.parallelism->strategy == Strategy::kFsdp ? "FSDP" : "DDP",
+                          acronym(report.parallelism->strategy),
                           report.parallelism->gpus);
   }
   Html body = page_header("Step time", report.name, source, forecast_verdict(rows));

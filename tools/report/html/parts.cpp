@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "report/numbers.h"
+#include "report/wording.h"
 #include "report/printable.h"
 
 namespace wavecast::report {
@@ -20,10 +20,6 @@ Html scrolling_table(const Html& head, std::span<const Html> rows) {
   for (const Html& row : rows) body += row;
   return Html("<div class='scroll'><table><thead>{}</thead><tbody>\n{}</tbody></table></div>", head,
               body);
-}
-
-double step_total_ms(const OpGroup* group) {
-  return static_cast<double>(group->count) * group->per_device.front().time_ms;
 }
 
 }  // namespace
@@ -71,19 +67,14 @@ Html folding_table(const Html& head, std::span<const Html> rows, std::size_t sho
 Html costliest_ops_section(std::span<const OpGroup> ops, std::string_view device) {
   constexpr std::size_t kShown = 10;
   constexpr std::size_t kListed = 50;
-  std::vector<const OpGroup*> ranked;
-  double kernel_ms = 0;
-  for (const OpGroup& group : ops) {
-    if (step_total_ms(&group) > 0) ranked.push_back(&group);
-    kernel_ms += step_total_ms(&group);
-  }
+  const std::vector<const OpGroup*> ranked = costliest(ops, kListed);
   if (ranked.empty()) return {};
-  std::ranges::stable_sort(ranked, std::greater{}, step_total_ms);
-  ranked.resize(std::min(ranked.size(), kListed));
+  double kernel_ms = 0;
+  for (const OpGroup& group : ops) kernel_ms += group.total_ms();
 
   std::vector<Html> rows;
   for (const OpGroup* group : ranked) {
-    const double time_ms = step_total_ms(group);
+    const double time_ms = group->total_ms();
     const std::string_view phase = to_string(group->phase);
     rows.emplace_back(Html(
         "<tr><td class='name'>{}{}</td><td>{}</td>"
@@ -93,7 +84,7 @@ Html costliest_ops_section(std::span<const OpGroup> ops, std::string_view device
         "</tr>\n",
         group->op, operands(group->dtype.value_or(""), group->inputs), phase,
         to_string(group->per_device.front().method), group->count, figure(time_ms),
-        100 * time_ms / kernel_ms, segment(phase, time_ms, step_total_ms(ranked.front()), phase)));
+        100 * time_ms / kernel_ms, segment(phase, time_ms, ranked.front()->total_ms(), phase)));
   }
   const Html head(
       "<tr><th>Op</th><th>Phase</th><th class='roomy'>Method</th>"
@@ -107,13 +98,7 @@ Html operands(std::string_view dtype, std::string_view inputs) {
   return Html("<small>{} {}</small>", dtype == inputs ? "" : dtype, shorten(printable(inputs), 64));
 }
 
-std::string figure(double value) {
-  std::string text = fmt::format("{:.{}f}", value, decimals_for(value, 4));
-  for (std::size_t end = std::min(text.find('.'), text.size()); end > 3; end -= 3) {
-    text.insert(end - 3, 1, ',');
-  }
-  return text;
-}
+std::string figure(double value) { return with_thousands(value, decimals_for(value, 4)); }
 
 std::string figure_range(double low, double high) {
   return fmt::format("{} to {}", figure(low), figure(high));

@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and names as people read them.
 #pragma once
 
 #include <fmt/format.h>
@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+
+#include "wavecast/parallelism.h"
 
 namespace wavecast::report {
 
@@ -17,6 +19,19 @@ inline int decimals_for(double value, int most) {
 
 inline std::string milliseconds(double time_ms) {
   return fmt::format("{:.{}f} ms", time_ms, decimals_for(time_ms, 4));
+}
+
+/// "1,234.5", for a value of 0 or more.
+inline std::string with_thousands(double value, int decimals = 0) {
+  std::string text = fmt::format("{:.{}f}", value, decimals);
+  for (std::size_t end = std::min(text.find('.'), text.size()); end > 3; end -= 3) {
+    text.insert(end - 3, 1, ',');
+  }
+  return text;
+}
+
+inline std::string_view acronym(Strategy strategy) {
+  return strategy == Strategy::kFsdp ? "FSDP" : "DDP";
 }
 
 }  // namespace wavecast::report

@@ -32,19 +32,15 @@ std::string outcome_name(Imported::Outcome outcome);
 /// Whether two paths lead to one file, which need not exist yet.
 bool same_file(const std::filesystem::path& one, const std::filesystem::path& other);
 
+/// Throws InputError if writing `output`, the value of `option`, would destroy the input or the
+/// store.
+void check_output(std::string_view option, const std::string& output, const std::string& input,
+                  const std::optional<std::string>& db);
+
 /// The models in `file` if it was given, else the built-in ones.
 Models chosen_models(const std::optional<std::string>& file);
 
-/// `models` with the store's calibrations of `devices` and of the workload's origin. A store that
-/// cannot be read costs the calibrations and a warning, not the prediction.
-Models with_calibrations(const Models& models, const Workload& workload,
-                         std::vector<Device> devices, const std::optional<std::string>& db,
-                         const Catalog& catalog, std::vector<std::string>& warnings);
-
 /// The GPUs of `--to`, in its order. "all" stands for the catalog.
 std::vector<Device> named_devices(std::span<const std::string> names, const Catalog& catalog);
-
-/// The workload's origin, then commonly rented GPUs.
-std::vector<Device> default_devices(const Workload& workload, const Catalog& catalog);
 
 }  // namespace wavecast::cli

@@ -1,13 +1,11 @@
-#include "cli/input.h"
+#include "cli/shared/input.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
-#include "cli/console.h"
-#include "wavecast/calibration.h"
+#include "cli/shared/console.h"
 #include "wavecast/embedded.h"
 #include "wavecast/error.h"
 #include "wavecast/load.h"
@@ -22,10 +20,6 @@ namespace wavecast::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// One of each class that the large clouds and the GPU marketplaces offer, smallest first.
-constexpr std::array kCommonlyRented{"l4",       "a10g", "rtx-4090", "l40s", "a100-sxm-80gb",
-                                     "h100-sxm", "h200", "b200"};
 
 std::string example_name(const EmbeddedFile& file) {
   return std::string(file.name.substr(0, file.name.find('.')));
@@ -72,18 +66,6 @@ InputError unknown_input(const std::string& name, const std::vector<std::string>
   return InputError(fmt::format("{}: no such file, stored workload or example.{}", name, remedy));
 }
 
-/// None if there is no home folder to keep one in, either.
-std::optional<std::filesystem::path> existing_store(const std::optional<std::string>& db) {
-  try {
-    std::error_code error;
-    const std::filesystem::path path = store_path(db);
-    if (std::filesystem::exists(path, error) || error) return path;
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Workload load_input(const Input& input, const Catalog& catalog) {
@@ -122,28 +104,15 @@ bool same_file(const fs::path& one, const fs::path& other) {
   return !resolve(one).empty() && resolve(one) == resolve(other);
 }
 
-Models chosen_models(const std::optional<std::string>& file) {
-  return file ? Models::load(*file) : Models::builtin();
+void check_output(std::string_view option, const std::string& output, const std::string& input,
+                  const std::optional<std::string>& db) {
+  if (!same_file(output, input) && !same_file(output, store_path(db))) return;
+  throw InputError(
+      fmt::format("{}: is the input or the store. Give {} another file.", output, option));
 }
 
-Models with_calibrations(const Models& models, const Workload& workload,
-                         std::vector<Device> devices, const std::optional<std::string>& db,
-                         const Catalog& catalog, std::vector<std::string>& warnings) {
-  const std::optional<fs::path> path = existing_store(db);
-  if (!path) return models;
-  if (const Device* origin = catalog.find(workload.origin.value_or(""))) devices.push_back(*origin);
-  try {
-    const CalibratedModels result =
-        apply_calibrations(models, Store::open_read_only(*path, catalog), devices);
-    if (!result.devices.empty()) {
-      note(fmt::format("using the calibrations of {} in {}.", fmt::join(result.devices, ", "),
-                       path->string()));
-    }
-    return result.models;
-  } catch (const std::runtime_error& error) {
-    warnings.push_back(fmt::format("predicting without calibrations: {}", error.what()));
-    return models;
-  }
+Models chosen_models(const std::optional<std::string>& file) {
+  return file ? Models::load(*file) : Models::builtin();
 }
 
 std::vector<Device> named_devices(std::span<const std::string> names, const Catalog& catalog) {
@@ -154,16 +123,6 @@ std::vector<Device> named_devices(std::span<const std::string> names, const Cata
     } else {
       devices.push_back(catalog.get(name));
     }
-  }
-  return devices;
-}
-
-std::vector<Device> default_devices(const Workload& workload, const Catalog& catalog) {
-  std::vector<Device> devices;
-  // `predict` explains an origin that the catalog lacks.
-  if (const Device* origin = catalog.find(workload.origin.value_or(""))) devices.push_back(*origin);
-  for (const char* id : kCommonlyRented) {
-    if (workload.origin != id) devices.push_back(catalog.get(id));
   }
   return devices;
 }

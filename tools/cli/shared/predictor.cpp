@@ -1,0 +1,138 @@
+#include "cli/shared/predictor.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "cli/shared/console.h"
+#include "cli/shared/input.h"
+#include "report/timeline.h"
+#include "wavecast/calibration.h"
+#include "wavecast/error.h"
+
+namespace wavecast::cli {
+namespace {
+
+/// One of each class that the large clouds and the GPU marketplaces offer, smallest first.
+constexpr std::array kCommonlyRented{"l4",       "a10g", "rtx-4090", "l40s", "a100-sxm-80gb",
+                                     "h100-sxm", "h200", "b200"};
+
+/// Null also for an origin that the catalog lacks, which `predict` explains.
+const Device* origin_of(const Workload& workload, const Catalog& catalog) {
+  return catalog.find(workload.origin.value_or(""));
+}
+
+std::vector<Device> default_devices(const Workload& workload, const Catalog& catalog) {
+  std::vector<Device> devices;
+  if (const Device* origin = origin_of(workload, catalog)) devices.push_back(*origin);
+  for (const char* id : kCommonlyRented) {
+    if (workload.origin != id) devices.push_back(catalog.get(id));
+  }
+  return devices;
+}
+
+/// B's origin comes first, so that where B is a real trace, A is held against it on B's GPU.
+const Device& common_device(const Workload& a, const Workload& b, const Catalog& catalog) {
+  for (const Workload* workload : {&b, &a}) {
+    if (const Device* origin = origin_of(*workload, catalog)) return *origin;
+  }
+  return catalog.get("h100-sxm");
+}
+
+/// A's GPU and B's, from those that were `named`.
+std::vector<Device> compared_devices(const std::vector<Device>& named, const Workload& a,
+                                     const std::optional<Workload>& b, const Catalog& catalog) {
+  if (named.size() > 2) {
+    throw InputError("--to takes one GPU or two here. For more, use 'wavecast predict --ops'.");
+  }
+  if (named.size() == 2) return named;
+  if (b) return std::vector(2, named.empty() ? common_device(a, *b, catalog) : named[0]);
+  const Device* origin = origin_of(a, catalog);
+  if (named.empty() || origin == nullptr) {
+    throw InputError(a.name +
+                     ": there is nothing to compare it with. Give a second workload, or two GPUs: "
+                     "--to a100-sxm-80gb,h100-sxm");
+  }
+  return {*origin, named[0]};
+}
+
+/// None if there is no home folder to keep one in, either.
+std::optional<std::filesystem::path> existing_store(const std::optional<std::string>& db) {
+  try {
+    std::error_code error;
+    const std::filesystem::path path = store_path(db);
+    if (std::filesystem::exists(path, error) || error) return path;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Predictor::Predictor(Request request)
+    : request_(std::move(request)),
+      named_(named_devices(request_.to, catalog_)),
+      models_(chosen_models(request_.models)) {}
+
+Workload Predictor::load(const std::string& name, const std::optional<std::string>& from) const {
+  return load_input({name, from, request_.db}, catalog_);
+}
+
+Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const {
+  if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
+  if (request_.what_if.batch || request_.what_if.precision) {
+    workload = apply(request_.what_if, workload);
+  }
+  const auto path = request_.calibration ? existing_store(request_.db) : std::nullopt;
+  if (!path) return models_;
+  try {
+    const CalibratedModels result =
+        apply_calibrations(models_, Store::open_read_only(*path, catalog_), devices);
+    if (!result.devices.empty()) {
+      note(fmt::format("using the calibrations of {} in {}.", fmt::join(result.devices, ", "),
+                       path->string()));
+    }
+    return result.models;
+  } catch (const std::runtime_error& error) {
+    workload.warnings.push_back(fmt::format("predicting without calibrations: {}", error.what()));
+    return models_;
+  }
+}
+
+PredictOptions Predictor::options(const Models& models) const {
+  return {.tf32 = request_.tf32, .catalog = &catalog_, .models = &models};
+}
+
+report::ForecastReport Predictor::forecast(Workload workload, const Extras& extras) const {
+  const std::vector<Device> devices = named_.empty() ? default_devices(workload, catalog_) : named_;
+  const Models models = prepare(workload, devices);
+  PredictOptions how = options(models);
+  how.parallelism = extras.parallelism;
+  how.schedule = extras.timeline;
+
+  report::ForecastReport result = report::forecast_report(workload, devices, how);
+  Forecast& forecast = result.forecast;
+  if (extras.ops) result.ops = report::group_ops(workload, forecast);
+  if (extras.timeline) result.timeline = report::to_chrome_trace(workload, forecast.predictions[0]);
+  if (extras.largest_batch) {
+    result.largest_batches =
+        largest_batch(workload, devices, extras.parallelism.value_or(Parallelism()));
+    if (!result.largest_batches.front()) {
+      forecast.warnings.emplace_back(
+          "The largest batch needs the step's memory and its batch dimension. Capture the step.");
+    }
+  }
+  return result;
+}
+
+report::CompareReport Predictor::compare(Workload a, const std::optional<Workload>& b) const {
+  const std::vector<Device> devices = compared_devices(named_, a, b, catalog_);
+  std::vector<Device> involved = devices;
+  if (const Device* origin = b ? origin_of(*b, catalog_) : nullptr) involved.push_back(*origin);
+  const Models models = prepare(a, involved);
+  return report::compare_report({a, devices[0]}, {b ? *b : a, devices[1]}, options(models));
+}
+
+}  // namespace wavecast::cli
