@@ -11,6 +11,12 @@
 #include "wavecast/load.h"
 #include "wavecast/predict.h"
 #include "wavecast/prices.h"
+#include "report/compare.h"
+#include "report/forecast.h"
+#include "report/plan.h"
+#include "report/timeline.h"
+#include "wavecast/store.h"
+#include "wavecast/what_if.h"
 
 namespace wavecast::fuzz {
 namespace {
@@ -50,18 +56,70 @@ void require_amount(double value) {
 void check_prediction(const Workload& workload, const Device& device,
                       const PredictOptions& options = {}) {
   const Prediction p = predict(workload, {&device, 1}, options).predictions.front();
-  for (const double time_ms : {p.step_ms, p.step_ms_low, p.step_ms_high, p.kernel_ms}) {
-    require_amount(time_ms);
+  for (const double amount : {p.step_ms, p.step_ms_low, p.step_ms_high, p.kernel_ms,
+                              p.communication_ms, p.memory.peak_gb.value_or(0)}) {
+    require_amount(amount);
   }
 }
 
 const Device& some_gpu() { return Catalog::builtin().get("h100-sxm"); }
 
-void read_trace(std::string_view bytes) {
-  check_prediction(load(ScratchFile(bytes).path(), {.from = "t4"}), some_gpu());
+void write_every_format(const auto& result) {
+  using enum report::Format;
+  for (const report::Format format : {kTable, kJson, kCsv, kHtml}) render(result, format);
 }
 
-void read_text(std::string_view bytes) { check_prediction(load_text(bytes, "input"), some_gpu()); }
+void write_forecast(const Workload& step) {
+  auto result = report::forecast_report(step, {&some_gpu(), 1}, {.schedule = true});
+  result.ops = report::group_ops(step, result.forecast);
+  write_every_format(result);
+  report::to_chrome_trace(step, result.forecast.predictions.front());
+}
+
+void write_plan(const Workload& step, const PriceList& prices = PriceList::builtin()) {
+  const PlanOptions options{.length = {.steps = 1000}, .prices = &prices};
+  report::PlanReport result = report::plan_report(options);
+  result.plans.push_back(report::workload_plan(step, plan(step, {&some_gpu(), 1}, options)));
+  write_every_format(result);
+}
+
+/// One of the things that people do with a step. All of them each time would be too slow.
+void use(const Workload& step, std::string_view bytes) {
+  const Device& gpu = some_gpu();
+  const Device& old_gpu = Catalog::builtin().get("p100-pcie-16gb");
+  switch (std::hash<std::string_view>()(bytes) % 12) {
+    case 0:
+      return check_prediction(apply({.batch = 48}, step), gpu);
+    case 1:
+      return check_prediction(apply({.precision = DType::kFloat16}, step), gpu);
+    case 2:
+      return check_prediction(step, gpu, {.parallelism = Parallelism{4}});
+    case 3:
+      return check_prediction(step, old_gpu, {.parallelism = Parallelism{16, Strategy::kFsdp}});
+    case 4:
+      return write_forecast(step);
+    case 5:
+      return write_plan(step);
+    case 6:
+      return write_every_format(report::compare_report({step, gpu}, {step, old_gpu}));
+    default:
+      return check_prediction(step, gpu);
+  }
+}
+
+void read_trace(std::string_view bytes) {
+  use(load(ScratchFile(bytes).path(), {.from = "t4"}), bytes);
+}
+
+void read_text(std::string_view bytes) { use(load_text(bytes, "input"), bytes); }
+
+void read_store(std::string_view bytes) {
+  const ScratchFile file(bytes);
+  const Store store = Store::open_read_only(file.path());
+  for (const std::string& name : store.names()) {
+    for (const Workload& step : store.load_all(name)) use(step, bytes);
+  }
+}
 
 void read_device(std::string_view bytes) {
   Catalog catalog;
@@ -77,8 +135,9 @@ void read_model(std::string_view bytes) {
 }
 
 void read_prices(std::string_view bytes) {
-  for (const Price& price : PriceList::parse(bytes, "prices.csv").prices)
-    require_amount(price.per_hour);
+  const PriceList list = PriceList::parse(bytes, "prices.csv");
+  for (const Price& price : list.prices) require_amount(price.per_hour);
+  if (bytes.size() % 8 == 0) write_plan(ordinary_step(), list);
 }
 
 }  // namespace
@@ -87,7 +146,7 @@ void exercise(std::string_view reader, std::string_view bytes) {
   // Op tables and workload files share a way in, and differ in their seeds.
   static const std::map<std::string_view, void (*)(std::string_view)> readers{
       {"trace", read_trace},   {"table", read_text},  {"workload", read_text},
-      {"device", read_device}, {"model", read_model}, {"prices", read_prices}};
+      {"device", read_device}, {"model", read_model}, {"prices", read_prices}, {"store", read_store}};
   try {
     readers.at(reader)(bytes);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
