@@ -4,19 +4,23 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <new>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include "input_limits.h"
 #include "wavecast/error.h"
+#include "wavecast/text.h"
 
 namespace wavecast {
 namespace {
 
 // zlib skips its own copy for reads of twice this size or more.
 constexpr unsigned kZlibBufferBytes = 32 * 1024;
+constexpr int kGzipOnly = MAX_WBITS + 16;
 
 std::uint64_t size_on_disk(const std::filesystem::path& path) {
   std::error_code error;
@@ -80,6 +84,15 @@ void ByteSource::check_size(std::uint64_t disk_bytes_read) const {
   }
 }
 
+std::string bare_file_name(const std::filesystem::path& path) {
+  std::filesystem::path name = path.filename();
+  if (to_lower(name.extension().string()) == ".gz") name = name.stem();
+  // Other dots may be part of the name, as in "llama-3.2".
+  constexpr std::array kEndings{".json", ".csv", ".tsv", ".txt"};
+  if (std::ranges::count(kEndings, to_lower(name.extension().string())) > 0) name = name.stem();
+  return name.string().ends_with(".pt.trace") ? name.stem().stem() : name;
+}
+
 std::string read_whole(const std::filesystem::path& path, const Progress& progress) {
   ByteSource source(path, progress);
   std::string bytes;
@@ -101,7 +114,6 @@ std::string read_whole(const std::filesystem::path& path, const Progress& progre
 }
 
 std::string gunzip(std::string_view packed, const std::string& name) {
-  constexpr int kGzipOnly = MAX_WBITS + 16;
   std::vector<Bytef> input(packed.begin(), packed.end());
   std::vector<Bytef> chunk(limits::kMiB / 4);
   z_stream stream{.next_in = input.data(), .avail_in = static_cast<uInt>(input.size())};
@@ -117,6 +129,22 @@ std::string gunzip(std::string_view packed, const std::string& name) {
   if (status == Z_STREAM_END && stream.avail_in == 0) return bytes;
   throw InputError(fmt::format(
       "{}: the gzip data is corrupt, in several parts or too large. Load it from a file.", name));
+}
+
+std::string gzip(std::string_view bytes) {
+  constexpr int kDefaultMemory = 8;
+  std::vector<Bytef> input(bytes.begin(), bytes.end());
+  z_stream stream{.next_in = input.data(), .avail_in = static_cast<uInt>(input.size())};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipOnly, kDefaultMemory,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  std::vector<Bytef> packed(deflateBound(&stream, input.size()));
+  stream.next_out = packed.data();
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  deflateEnd(&stream);
+  return {packed.data(), stream.next_out};
 }
 
 }  // namespace wavecast

@@ -44,10 +44,15 @@ class ByteSource {
   bool cut_short_ = false;
 };
 
+/// What a file's workload is called: "step" for "runs/step.pt.trace.json.gz" or "step.CSV".
+std::string bare_file_name(const std::filesystem::path& path);
+
 /// All of a file. Throws InputError if it is cut short or larger than limits::kTextBytes.
 std::string read_whole(const std::filesystem::path& path, const Progress& progress = {});
 
 /// `read_whole` for gzip data that is already in memory; `name` stands for its path.
 std::string gunzip(std::string_view packed, const std::string& name);
+
+std::string gzip(std::string_view bytes);
 
 }  // namespace wavecast

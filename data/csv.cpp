@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include "input_limits.h"
@@ -165,6 +166,19 @@ CsvReader::Column CsvReader::column(std::string_view name) const {
   }
   const auto found = std::ranges::find(columns_, name);
   return found == columns_.end() ? Column() : Column(found - columns_.begin());
+}
+
+std::optional<std::string> CsvReader::unknown_columns(std::span<const std::string> known) const {
+  std::vector<std::string> unknown;
+  std::ranges::copy_if(columns_, std::back_inserter(unknown), [&](const std::string& column) {
+    return !column.empty() && std::ranges::count(known, column) == 0;
+  });
+  if (unknown.empty()) return std::nullopt;
+  // Renaming a column of times in another unit would make them wrong.
+  const bool other_unit = unknown[0].starts_with("time_") && unknown[0].ends_with('s');
+  return fmt::format("Unknown columns were ignored: '{}'.{}", fmt::join(unknown, "', '"),
+                     other_unit ? " Times must be in milliseconds, under 'time_ms'."
+                                : did_you_mean(unknown[0], known));
 }
 
 bool CsvReader::read_record() {

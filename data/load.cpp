@@ -57,7 +57,8 @@ bool is_json(std::string_view text) {
 
 /// A tool that sorts keys moves the version behind the long lists.
 bool is_workload_file(std::string_view json) {
-  constexpr std::array kKeys{kWorkloadFileKey, "host_events"sv, "kernel_names"sv, "ops"sv};
+  constexpr std::array kKeys{kWorkloadFileKey, "allocations"sv, "host_events"sv, "kernel_names"sv,
+                             "ops"sv};
   return json.starts_with('{') && !has_key(json, "traceEvents") &&
          !has_key(json, "schemaVersion") &&
          std::ranges::any_of(kKeys, [&](std::string_view key) { return has_key(json, key); });
@@ -95,6 +96,10 @@ std::vector<Workload> parse(FileKind kind, std::string_view bytes, const std::st
   Workload workload = parse_workload_file(decode_text(bytes), name);
   if (options.from && workload.origin == kCpuOrigin) {
     throw InputError(name + ": its times are a CPU's, and cannot stand for a GPU's. Drop --from.");
+  }
+  if (workload.name.empty()) workload.name = bare_file_name(name);
+  if (options.from && !workload.origin) {
+    workload.warnings.emplace_back("The workload has no times, so --from is ignored.");
   }
   if (options.from && workload.origin) workload.origin = options.catalog->get(*options.from).id;
   return list_of(std::move(workload));

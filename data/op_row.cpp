@@ -112,6 +112,11 @@ std::vector<TensorSpec> read_inputs(const CsvReader& csv, Column column, DType d
   return inputs;
 }
 
+/// `words` has spaces between them.
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(split(words, ' '), word) > 0;
+}
+
 bool is_gradient_list(std::string_view value) {
   return value == "none" || std::ranges::all_of(split(value, '+'), [](std::string_view part) {
            return part == "input" || part == "weight" || part == "bias";
@@ -120,16 +125,26 @@ bool is_gradient_list(std::string_view value) {
 
 /// What `key` takes, if `value` is not that. Any other argument is for its op to judge.
 std::optional<std::string_view> unmet_form(std::string_view key, std::string_view value) {
-  constexpr auto kSizeKeys =
-      std::to_array<std::string_view>({"stride", "padding", "output_padding", "dilation", "groups",
-                                       "kernel_size", "hidden_size", "num_layers"});
+  constexpr std::string_view kSizeKeys =
+      "stride padding output_padding dilation groups kernel_size hidden_size num_layers";
+  constexpr std::string_view kSwitches =
+      "tf32 is_causal bidirectional batch_first transpose_a transpose_b";
+  constexpr std::string_view kMemoryFormats =
+      "channels_last channels_last_3d contiguous contiguous_format preserve_format";
   if (key == "grad" && !is_gradient_list(value)) {
     return "none, or input, weight and bias alone or joined by '+'";
   }
-  if (key == "tf32" && value != "0" && value != "1") return "0 or 1";
+  if (is_among(key, kSwitches) && value != "0" && value != "1") return "0 or 1";
+  if (const double share = parse_number<double>(value).value_or(-1);
+      key == "dropout_p" && !(share >= 0 && share <= 1)) {
+    return "a number from 0 to 1";
+  }
+  if (key == "memory_format" && !is_among(value, kMemoryFormats)) {
+    return "channels_last, or contiguous_format";
+  }
   if (key == "padding" && (value == "same" || value == "valid")) return std::nullopt;
-  if (std::ranges::count(kSizeKeys, key) > 0 && !parse_sizes(value)) {
-    return "a size of 0 or more, or several such as 1x2";
+  if (is_among(key, kSizeKeys) && !parse_sizes(value)) {
+    return "a whole number without a sign, or several such as 1x2";
   }
   return std::nullopt;
 }
@@ -144,7 +159,8 @@ Args read_args(const CsvReader& csv, Column column) {
       csv.refuse(column, "is not a list of name=value. Write it like 'stride=2 padding=1x2'.");
     }
     const std::string_view key = sides[0];
-    const std::string_view value = sides[1] == "true" ? "1" : sides[1] == "false" ? "0" : sides[1];
+    std::string_view value = sides[1] == "true" ? "1" : sides[1] == "false" ? "0" : sides[1];
+    if (value.starts_with("torch.")) value.remove_prefix(value.find('.') + 1);
     if (const auto form = unmet_form(key, value)) {
       csv.refuse(column, fmt::format("has an impossible {}. Use {}.", key, *form));
     }
@@ -216,6 +232,32 @@ Op read_op_row(const CsvReader& csv, const OpColumns& columns) {
   }
   canonicalize(op);
   return op;
+}
+
+std::optional<std::string> unknown_argument(const Op& op) {
+  // Of the ops whose time a misspelt argument changes most: what counts, and what is harmless.
+  const auto [usual, others] = [&]() -> std::pair<std::string_view, std::string_view> {
+    if (is_convolution(op)) {
+      return {"stride padding dilation output_padding groups memory_format",
+              "bias benchmark deterministic allow_tf32 transposed with_forward"};
+    }
+    if (is_attention(op)) {
+      return {"is_causal dropout_p backend", "scale enable_gqa origin_backend kv_cache"};
+    }
+    if (is_recurrent(op)) {
+      return {"hidden_size num_layers bidirectional batch_first",
+              "input_size has_biases dropout train skip_input"};
+    }
+    return {};
+  }();
+  if (usual.empty()) return std::nullopt;
+  for (const auto& [key, value] : op.args) {
+    if (is_among(key, usual) || is_among(key, others) || is_among(key, "grad tf32 inplace"))
+      continue;
+    return fmt::format("'{}' is ignored: {} takes {}.", key, op.name,
+                       fmt::join(split(usual, ' '), ", "));
+  }
+  return std::nullopt;
 }
 
 Timing read_timing(const CsvReader& csv, const OpColumns& columns) {

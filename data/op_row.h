@@ -21,6 +21,9 @@ struct OpColumns {
 /// The canonical op in the reader's current row.
 Op read_op_row(const CsvReader& csv, const OpColumns& columns);
 
+/// A sentence about the first of `op`'s arguments that looks misspelt.
+std::optional<std::string> unknown_argument(const Op& op);
+
 /// How the time in the reader's current row was taken.
 Timing read_timing(const CsvReader& csv, const OpColumns& columns);
 

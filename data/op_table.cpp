@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <utility>
 
+#include "byte_source.h"
 #include "input_limits.h"
 #include "op_row.h"
 #include "wavecast/csv.h"
@@ -69,24 +71,14 @@ class TableReader {
         columns_(csv_) {}
 
   std::vector<Workload> read() {
-    warn_of_unknown_columns();
+    const std::vector<std::string> known{"op",     "inputs",  "args",   "dtype",  "phase", "count",
+                                         "device", "time_ms", "timing", "kernel", "grid",  "block"};
+    if (const auto unknown = csv_.unknown_columns(known)) warnings_.push_back(*unknown);
     read_rows();
     return deal_rows(chosen_origins());
   }
 
  private:
-  void warn_of_unknown_columns() {
-    const std::vector<std::string> known{"op",     "inputs",  "args",   "dtype",  "phase", "count",
-                                         "device", "time_ms", "timing", "kernel", "grid",  "block"};
-    std::vector<std::string> unknown;
-    std::ranges::copy_if(csv_.columns(), std::back_inserter(unknown), [&](const auto& column) {
-      return !column.empty() && std::ranges::count(known, column) == 0;
-    });
-    if (unknown.empty()) return;
-    warnings_.push_back(fmt::format("Unknown columns were ignored: '{}'.{}",
-                                    fmt::join(unknown, "', '"), did_you_mean(unknown[0], known)));
-  }
-
   void read_rows() {
     std::size_t items = 0;
     std::size_t totals = 0;
@@ -97,11 +89,19 @@ class TableReader {
       }
       rows_.push_back({read_op_row(csv_, columns_), read_device(), read_timing(csv_, columns_)});
       if (rows_.back().op.time_ms) note_origin(rows_.back());
+      warn_of_unknown_argument(rows_.back().op);
       items += item_count(rows_.back().op);
       check_size(name_, rows_.size(), items);
     }
     if (rows_.empty()) csv_.refuse("the table has no ops. Add a row for each below the header.");
     if (totals > 0) warnings_.push_back(fmt::format("Rows of totals were skipped: {}.", totals));
+  }
+
+  void warn_of_unknown_argument(const Op& op) {
+    constexpr std::size_t kMostWarnings = 10;
+    const std::optional<std::string> problem = unknown_argument(op);
+    if (!problem || told_.size() == kMostWarnings || !told_.insert(*problem).second) return;
+    warnings_.push_back(fmt::format("On line {}, {}", csv_.line(), *problem));
   }
 
   [[nodiscard]] bool is_total() const {
@@ -174,10 +174,9 @@ class TableReader {
   }
 
   void describe(Workload& workload, const Origin& origin) const {
-    const std::filesystem::path file = std::filesystem::path(name_).filename();
-    workload.name = (to_lower(file.extension().string()) == ".gz" ? file.stem() : file).stem();
+    workload.name = bare_file_name(name_);
     workload.source = "table";
-    workload.provenance["file"] = file.string();
+    workload.provenance["file"] = std::filesystem::path(name_).filename();
     workload.timing = origin.timing;
     workload.warnings = warnings_;
     if (origin.device == nullptr) return;
@@ -209,6 +208,7 @@ class TableReader {
   std::vector<Row> rows_;
   std::vector<Origin> origins_;
   std::vector<std::string> warnings_;
+  std::set<std::string> told_;
 };
 
 }  // namespace

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <utility>
-#include <algorithm>
 
 #include "input_limits.h"
-#include "wavecast/error.h"
 #include "json_text.h"
+#include "wavecast/error.h"
 
 namespace wavecast {
 namespace {

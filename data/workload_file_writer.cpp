@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "byte_source.h"
 #include "wavecast/files.h"
 #include "wavecast/load.h"
 #include "workload_check.h"
@@ -232,8 +233,9 @@ std::string format_operands(const Op& op) {
 
 void save(const Workload& workload, const std::filesystem::path& path) {
   check_workload(workload, path.string());
-  const std::string text = format_workload_file(workload);
+  std::string text = format_workload_file(workload);
   check_workload_text(text, path.string());
+  if (path.extension() == ".gz") text = gzip(text);
   write_whole(path, text);
 }
 

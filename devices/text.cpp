@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <fstream>
 #include <system_error>
 #include <vector>
-#include <cstdlib>
 
 #include "wavecast/error.h"
 

@@ -31,6 +31,17 @@ std::vector<DType> dtypes_used(const Workload& workload) {
   return {dtypes.begin(), dtypes.end()};
 }
 
+std::optional<std::string> implausible_times(double measured_ms, double modelled_ms,
+                                             const Device& device) {
+  constexpr double kMostSurprise = 30;  // Halfway to a mistaken unit.
+  const double ratio = measured_ms / modelled_ms;
+  if (!(ratio > kMostSurprise || ratio < 1 / kMostSurprise)) return std::nullopt;
+  return fmt::format(
+      "The times are {:.3g} times what their shapes suggest on {}. Check that they are in "
+      "milliseconds, for one call, and from that GPU.",
+      ratio, device.id);
+}
+
 std::vector<std::string> caveats(const Workload& workload, const Routes& routes,
                                  std::span<const Prediction> predictions, bool keeps_collectives) {
   std::set<std::string_view> unknown;

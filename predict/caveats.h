@@ -16,6 +16,10 @@ std::string first_few(std::span<const std::string_view> names);
 /// The types that the workload's arithmetic is done in.
 std::vector<DType> dtypes_used(const Workload& workload);
 
+/// A warning if times that were measured are too far from the models' for any GPU to explain.
+std::optional<std::string> implausible_times(double measured_ms, double modelled_ms,
+                                             const Device& device);
+
 /// One warning for each thing that was guessed, kept as it was, or cannot run.
 std::vector<std::string> caveats(const Workload& workload, const Routes& routes,
                                  std::span<const Prediction> predictions, bool keeps_collectives);

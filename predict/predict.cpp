@@ -113,6 +113,19 @@ Prediction predict_one(const Workload& workload, const Routes& routes, const Ori
   return prediction;
 }
 
+std::optional<std::string> doubt_about_origin(const Routes& routes, const Origin& origin) {
+  double measured_ms = 0;
+  double modelled_ms = 0;
+  for (const Route& route : routes.ops) {
+    if (route.kind != Route::Kind::kBlend) continue;
+    // With what timing adds, which is most of a short call.
+    measured_ms += route.launch_ms + route.origin_ms;
+    modelled_ms += route.launch_ms + origin.estimates[route.work].time_ms;
+  }
+  return modelled_ms > 0 ? implausible_times(measured_ms, modelled_ms, *origin.device)
+                         : std::nullopt;
+}
+
 }  // namespace
 
 Forecast predict(const Workload& workload, std::span<const Device> destinations,
@@ -136,6 +149,7 @@ Forecast predict(const Workload& workload, std::span<const Device> destinations,
   if (options.parallelism) parallel.emplace(workload, *options.parallelism);
 
   Forecast forecast{.warnings = workload.warnings};
+  if (const auto doubt = doubt_about_origin(routes, origin)) forecast.warnings.push_back(*doubt);
   const std::vector<DType> dtypes = dtypes_used(workload);
   const std::vector<MemoryEstimate> memory =
       estimate_memory(workload, destinations, options.parallelism.value_or(Parallelism()));
@@ -156,6 +170,11 @@ Forecast predict(const Workload& workload, std::span<const Device> destinations,
     std::ranges::move(parallel->warnings(destinations), std::back_inserter(forecast.warnings));
   }
   return forecast;
+}
+
+std::string_view to_string(Tf32 tf32) {
+  constexpr std::array kNames{"default", "on", "off"};
+  return kNames.at(static_cast<std::size_t>(tf32));
 }
 
 std::string_view to_string(Basis basis) {

@@ -45,7 +45,7 @@ class Router {
     for (const Op& op : workload_.ops) {
       Route& route = routes_.ops.emplace_back();
       route.first_row = routes_.kernels.size();
-      if (origin_ != nullptr && op.time_ms) {
+      if (origin_ != nullptr && op.time_ms && !has_blank_time(op)) {
         route_timed(op, route);
       } else {
         route_untimed(op, route);
@@ -85,10 +85,12 @@ class Router {
     } catch (const InputError& error) {
       if (workload_.source == "table") {
         const auto file = workload_.provenance.find("file");
-        throw InputError(fmt::format(
-            "{}: op {} ({} {}): {}. Give the op's tensors in ATen's order, as in docs/ops.md.",
-            file == workload_.provenance.end() ? workload_.name : file->second, routes_.ops.size(),
-            op.name, format_inputs(op), error.what()));
+        throw InputError(
+            fmt::format("{}: op {} ({} {}): {}. Correct its row: docs/ops.md lists each op's "
+                        "tensors, in ATen's "
+                        "order, and its arguments.",
+                        file == workload_.provenance.end() ? workload_.name : file->second,
+                        routes_.ops.size(), op.name, format_inputs(op), error.what()));
       }
     }
     return entry->second;
@@ -101,6 +103,12 @@ class Router {
     if (!index) return nullptr;
     const OpWork& work = routes_.works[*index];
     return work.known && !work.parts.empty() ? &work : nullptr;
+  }
+
+  // A table may have 0 for a time that nobody took. A product or a convolution is never free.
+  bool has_blank_time(const Op& op) {
+    const OpWork* work = op.time_ms == 0 && op.kernels.empty() ? modelled(op) : nullptr;
+    return work != nullptr && has_library_kernels(*work);
   }
 
   void route_untimed(const Op& op, Route& route) {

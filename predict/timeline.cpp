@@ -12,16 +12,12 @@
 namespace wavecast {
 namespace {
 
-// The next three are read off the public traces that NOTICE credits.
+// The next two are read off the public traces that NOTICE credits.
 
 /// From a launch call to its kernel's start on an idle GPU: the shortest in each trace is 4-10 us.
 constexpr double kLaunchLatencyMs = 0.005;
 /// Between kernels that are queued back to back: each trace's median is 0.8 to 3 us.
 constexpr double kKernelGapMs = 0.001;
-/// From one launch to the next in eager PyTorch: each trace's median is 12 to 92 us. All of them
-/// include the profiler's overhead, so this is the lowest.
-constexpr double kHostMsPerLaunch = 0.012;
-
 /// Launches that CUDA lets a stream hold before the next one blocks the host.
 constexpr std::size_t kQueueDepth = 1024;
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "wavecast/error.h"
-#include "wavecast/timeline.h"
 #include "wavecast/text.h"
+#include "wavecast/timeline.h"
 
 namespace wavecast {
 namespace {
@@ -127,10 +127,10 @@ void join_metrics(Workload& workload, double threshold_ms, const Workload& repla
     missing += copy_metrics(replayed.ops[i].kernels, chosen[i]->kernels);
   }
   if (missing > 0) {
-    workload.warnings.push_back(fmt::format(
-        "No metrics for {}: the ops ran other kernels when replayed, or the counters "
-        "could not be read. `wavecast doctor` checks the counters.",
-        counted(missing, "kernel")));
+    workload.warnings.push_back(
+        fmt::format("No metrics for {}: the ops ran other kernels when replayed, or the counters "
+                    "could not be read. `wavecast doctor` checks the counters.",
+                    counted(missing, "kernel")));
   }
 }
 

@@ -52,8 +52,8 @@ void insert_ops(const Database& database, std::int64_t id, const std::vector<Op>
   Statement insert(database, "INSERT INTO op VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (std::size_t i = first; i < ops.size(); ++i) {
     const Op& op = ops[i];
-    insert.run(id, i, op.name, format_inputs(op), format_args(op), dtype_name(op), to_string(op.phase),
-               op.count, op.forward_op, op.time_ms, format_operands(op));
+    insert.run(id, i, op.name, format_inputs(op), format_args(op), dtype_name(op),
+               to_string(op.phase), op.count, op.forward_op, op.time_ms, format_operands(op));
   }
 }
 

@@ -95,8 +95,12 @@ void EventRecorder::record_activity(const RawEvent& event, Activity::Kind kind) 
   // On the profiler's GPU tracks, the process is the device and the thread is the stream.
   const std::int64_t stream = parse_id(event[Field::kStream], parse_id(event[Field::kThread], 0));
   const std::int64_t device = parse_id(event[Field::kDevice], parse_id(event[Field::kProcess], 0));
-  events_.activities.push_back({.start = parse_timestamp(event[Field::kStart]),
-                                .duration = parse_duration(event[Field::kDuration]),
+  const Nanos start = parse_timestamp(event[Field::kStart]);
+  const Nanos duration = parse_duration(event[Field::kDuration]);
+  if (start <= 0 && duration == 0)
+    throw ImpossibleValue();  // CUPTI's mark for times that it missed.
+  events_.activities.push_back({.start = start,
+                                .duration = duration,
                                 .correlation = parse_id(event[Field::kCorrelation]),
                                 .bytes = parse_bytes(event),
                                 .name = name_of(event),

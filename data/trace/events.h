@@ -38,6 +38,8 @@ struct Span {
   std::uint32_t thread = 0;     ///< Dense number of the (process, thread) pair.
   std::uint32_t arguments = 0;  ///< Index into Events::arguments. 0: not recorded.
   bool annotation = false;      ///< A record_function range, where the format tells them apart.
+
+  bool operator==(const Span&) const = default;
 };
 
 /// A CUDA or HIP runtime or driver call that launches, copies, sets, synchronises, records or waits
@@ -63,6 +65,8 @@ struct Activity {
   std::int32_t stream = 0;
   std::int16_t device = 0;
   Kind kind = Kind::kKernel;
+
+  bool operator==(const Activity&) const = default;
 };
 
 /// Lists are in file order, which means nothing.
@@ -80,8 +84,9 @@ struct Events {
   /// Library versions and the world size. No other metadata is ever read.
   std::map<std::string, std::string, std::less<>> provenance;
 
-  std::int64_t damaged_events = 0;  ///< Given up for invalid JSON or impossible numbers.
-  bool cut_short = false;           ///< The file ends before its event list does.
+  std::int64_t damaged_events = 0;   ///< Given up for invalid JSON or impossible numbers.
+  std::int64_t repeated_events = 0;  ///< Copies of a kernel's event, as joining files leaves.
+  bool cut_short = false;            ///< The file ends before its event list does.
 };
 
 /// Streams a plain or gzipped trace. Throws InputError if it is not one.

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "input_limits.h"
-#include "wavecast/error.h"
 #include "json_text.h"
+#include "wavecast/error.h"
 
 namespace wavecast::trace {
 namespace {

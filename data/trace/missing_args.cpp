@@ -151,9 +151,10 @@ void infer_missing_args(std::vector<Op>& ops, std::vector<std::string>& warnings
   }
   if (inferred + assumed == 0) return;
   warnings.push_back(fmt::format(
-      "The trace has shapes but no other arguments: stride, padding and groups were inferred from "
-      "neighbouring shapes for {} convolutions and pools{}. PyTorch 2.1 and later record them.",
-      inferred, assumed == 0 ? "" : fmt::format(", and assumed for {}", assumed)));
+      "The trace has shapes but no other arguments for {} of its convolutions and pools: stride, "
+      "padding and groups were inferred from neighbouring shapes{}. PyTorch 2.1 and later record "
+      "them.",
+      inferred + assumed, assumed == 0 ? "" : fmt::format(", or for {} assumed", assumed)));
 }
 
 void infer_optimizer_shapes(StepOps& step, std::vector<std::string>& warnings) {
@@ -177,10 +178,10 @@ void infer_optimizer_shapes(StepOps& step, std::vector<std::string>& warnings) {
     const auto lists = op->args.find("lists");
     op->inputs.assign(lists == op->args.end() ? 1 : std::stoul(lists->second), group);
   }
-  warnings.push_back(
-      fmt::format("{} of the optimizer's ops have no recorded shapes: each is taken to pass over "
-                  "the trained parameters.",
-                  unsized.size()));
+  warnings.push_back(fmt::format(
+      "No shapes are recorded for {} of the optimizer's ops: each is taken to pass over "
+      "the trained parameters.",
+      unsized.size()));
 }
 
 }  // namespace wavecast::trace

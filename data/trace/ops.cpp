@@ -140,7 +140,8 @@ class OpBuilder {
     }
     // Without arguments, only the front end tells which kind of RNN cuDNN ran.
     if (is_recurrent(op) && tree_[root].parent != kNoNode) {
-      if (const Op outer = describe_span(tree_[root].parent); is_recurrent(outer)) op.name = outer.name;
+      if (const Op outer = describe_span(tree_[root].parent); is_recurrent(outer))
+        op.name = outer.name;
     }
     if (!op.inputs.empty() && is_floating(compute_dtype(op))) last_dtype_ = compute_dtype(op);
     return op;

@@ -57,6 +57,29 @@ std::vector<Nanos> launches_without_kernel(const Events& events,
   return lost;
 }
 
+/// Drops work that is far from its launch, unless most is: then it is the clocks that differ.
+std::size_t drop_misplaced(std::vector<Queued>& work) {
+  constexpr Nanos kMinute = 60'000'000 * kMicrosecond;
+  const auto is_misplaced = [](const Queued& queued) {
+    if (queued.call == nullptr) return false;
+    const Nanos wait = queued.activity->start - queued.call->start;
+    return wait < -kMinute || wait > 60 * kMinute;
+  };
+  const bool few = 2 * std::ranges::count_if(work, is_misplaced) < std::ssize(work);
+  return few ? std::erase_if(work, is_misplaced) : 0;
+}
+
+/// Of sorted work. Two pieces cannot run on one stream at once, so one of them is a copy.
+std::size_t drop_repeats(std::vector<Queued>& work) {
+  const auto same = [](const Queued& one, const Queued& other) {
+    return *one.activity == *other.activity && one.activity->duration > 0;
+  };
+  const auto end = std::unique(work.begin(), work.end(), same);
+  const auto repeats = static_cast<std::size_t>(work.end() - end);
+  work.erase(end, work.end());
+  return repeats;
+}
+
 }  // namespace
 
 Queue link_launches(Events& events, int device) {
@@ -66,18 +89,21 @@ Queue link_launches(Events& events, int device) {
   const std::vector<const ApiCall*> calls = by_correlation(events.calls);
 
   Queue queue;
+  for (const Activity& activity : events.activities) queue.work.push_back(link(activity, calls));
+  events.damaged_events += static_cast<std::int64_t>(drop_misplaced(queue.work));
+
   std::vector<bool> answered(events.calls.size());
-  for (const Activity& activity : events.activities) {
-    const Queued queued = link(activity, calls);
+  for (const Queued& queued : queue.work) {
     if (queued.call != nullptr) answered[queued.call - events.calls.data()] = true;
-    if (activity.device == device) queue.work.push_back(queued);
   }
+  std::erase_if(queue.work, [&](const Queued& one) { return one.activity->device != device; });
   const auto order = [&](const Queued& queued) {
     const Activity& activity = *queued.activity;
     return std::tie(queued.at, activity.correlation, activity.start, activity.duration,
                     activity.stream, events.strings[activity.name]);
   };
   std::ranges::sort(queue.work, {}, order);
+  events.repeated_events = static_cast<std::int64_t>(drop_repeats(queue.work));
   queue.lost = launches_without_kernel(events, answered);
   return queue;
 }

@@ -32,8 +32,8 @@ struct Queue {
   std::vector<Nanos> lost;  ///< In order, the times of launches whose kernel the trace lacks.
 };
 
-/// Links the work of `device` to its launches. Sorts `events.calls` by time, and points into
-/// `events`.
+/// Links the work of `device` to its launches. Sorts `events.calls` by time, counts in `events`
+/// what is left out as damaged or repeated, and points into it.
 Queue link_launches(Events& events, int device);
 
 }  // namespace wavecast::trace

@@ -36,6 +36,10 @@ std::vector<Node> nodes_in(const Events& events, std::span<const SpanRole> roles
     return std::tuple(node.span->start, -node.span->duration, is_op(node), node.aten.depth,
                       std::string_view(events.strings[node.span->name]), -node.span->sequence);
   });
+  const auto repeats = [](const Node& one, const Node& other) {
+    return *one.span == *other.span && one.span->duration > 0;
+  };
+  nodes.erase(std::unique(nodes.begin(), nodes.end(), repeats), nodes.end());
   return nodes;
 }
 

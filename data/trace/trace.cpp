@@ -10,6 +10,8 @@
 #include <tuple>
 #include <utility>
 
+#include "byte_source.h"
+#include "input_limits.h"
 #include "trace/host_events.h"
 #include "trace/missing_args.h"
 #include "trace/names.h"
@@ -33,24 +35,20 @@ namespace {
       path.string(), events.cut_short ? " before it is cut short" : ""));
 }
 
-std::string workload_name(const std::filesystem::path& path) {
-  std::string name = path.filename().string();
-  for (const std::string_view suffix : {".gz", ".json", ".pt.trace"}) {
-    if (name.size() > suffix.size() && name.ends_with(suffix)) {
-      name.resize(name.size() - suffix.size());
-    }
-  }
-  return name;
-}
-
-void warn_of_damage(const Events& events, std::vector<std::string>& warnings) {
+std::vector<std::string> damage_warnings(const Events& events) {
+  std::vector<std::string> warnings;
   if (events.cut_short) {
     warnings.emplace_back("The trace is cut short: it was read as far as it goes.");
   }
   if (events.damaged_events > 0) {
-    warnings.push_back(
-        fmt::format("Skipped {} in the trace: invalid JSON, or numbers that cannot be.", counted(events.damaged_events, "damaged event")));
+    warnings.push_back(fmt::format("Skipped {} in the trace: invalid JSON, or impossible numbers.",
+                                   counted(events.damaged_events, "damaged event")));
   }
+  if (events.repeated_events > 0) {
+    warnings.push_back(fmt::format("Skipped {} in the trace: the same GPU work is there already.",
+                                   counted(events.repeated_events, "repeated event")));
+  }
+  return warnings;
 }
 
 /// The GPU with the most kernel time, if any ran a kernel.
@@ -87,8 +85,9 @@ std::string find_origin(const Events& events, int device, const std::filesystem:
   // With CUDA_VISIBLE_DEVICES, kernels and properties may number the one GPU differently.
   if (events.devices.size() == 1) properties = events.devices.begin();
   if (properties == events.devices.end()) {
-    throw InputError(
-        fmt::format("{}: the trace does not say which GPU it is from. {}", path.string(), kRemedy));
+    throw InputError(fmt::format("{}: the trace does not say which GPU it is from{}. {}",
+                                 path.string(), events.cut_short ? " before it is cut short" : "",
+                                 kRemedy));
   }
   const Device* origin = options.catalog->match(properties->second, warnings);
   if (origin == nullptr) {
@@ -242,16 +241,16 @@ void keep_shapes_only(Workload& workload, std::string_view hardware) {
       "The trace {}, so its times are not used: the prediction rests on the ops' shapes alone.",
       hardware));
   if (shapeless > 0) {
-    workload.warnings.push_back(fmt::format(
-        "The prediction is too low: it leaves out {} with no recorded shapes.", counted(shapeless, "op")));
+    workload.warnings.push_back(
+        fmt::format("The prediction is too low: it leaves out {} with no recorded shapes.",
+                    counted(shapeless, "op")));
   }
 }
 
 Workload read_step(Events events, const std::filesystem::path& path, const LoadOptions& options) {
   Workload workload{
-      .name = workload_name(path), .source = "trace", .provenance = events.provenance};
+      .name = bare_file_name(path), .source = "trace", .provenance = events.provenance};
   workload.provenance["file"] = path.filename().string();
-  warn_of_damage(events, workload.warnings);
 
   const std::optional<int> device = busiest_device(events, workload.warnings);
   if (!device) {
@@ -265,7 +264,13 @@ Workload read_step(Events events, const std::filesystem::path& path, const LoadO
     read_gpu_step(events, *device, workload);
   }
   if (workload.ops.empty()) refuse_empty(path, events);
+  if (workload.measured && workload.measured->step_ms > limits::kTimeMs) {
+    throw InputError(path.string() +
+                     ": its events' times are days apart within one step. Record it again.");
+  }
   infer_missing_args(workload.ops, workload.warnings);
+  const std::vector<std::string> damage = damage_warnings(events);
+  workload.warnings.insert(workload.warnings.begin(), damage.begin(), damage.end());
   return workload;
 }
 

@@ -23,9 +23,8 @@ double shards(const Parallelism& parallelism) {
 
 /// The whole of what is wrapped as one by FSDP: a transformer's block, else an eighth of the model.
 double layer_bytes(const Workload& workload, double parameter_bytes) {
-  const auto blocks = std::ranges::count_if(workload.ops, [](const Op& op) {
-    return is_attention(op) && op.phase == Phase::kForward;
-  });
+  const auto blocks = std::ranges::count_if(
+      workload.ops, [](const Op& op) { return is_attention(op) && op.phase == Phase::kForward; });
   return parameter_bytes / static_cast<double>(blocks > 0 ? blocks : 8);
 }
 
@@ -98,10 +97,12 @@ bool ran_in_parallel(const Workload& workload) {
 Tensors from_measured(double peak_gb, const Workload& workload, const Parallelism& parallelism,
                       std::span<const Extra> extras) {
   double total = peak_gb - std::min(peak_gb, resident_gb(workload)) * (1 - 1 / shards(parallelism));
+  // Without gradients, every GPU holds what one alone does.
+  const bool trains = std::ranges::count(workload.ops, Phase::kBackward, &Op::phase) > 0;
   if (!ran_in_parallel(workload)) total += total_gb(communication_buffers(workload, parallelism));
   for (const Extra& extra : extras) total += extra.bytes / kGb;
   return {.total_gb = total,
-          .lower_bound = parallelism.gpus > 1 && !workload.memory.parameter_bytes};
+          .lower_bound = trains && parallelism.gpus > 1 && !workload.memory.parameter_bytes};
 }
 
 Tensors from_parameters(const Workload& workload, const Parallelism& parallelism) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <numeric>
 #include <span>
 
+#include "caveats.h"
 #include "fit/calibration.h"
 #include "model/weights.h"
 #include "wavecast/embedded.h"
@@ -48,10 +50,18 @@ Models Models::calibrated(const Device& device, std::span<const Workload> measur
   Corpus corpus;
   const std::vector<Sample> samples = add_informative_samples(measurements, device, corpus);
   if (samples.empty()) {
-    throw InputError(fmt::format(
-        "{}: no op has shapes and a time on {} (of 50 µs or more, if timed with events). Profile "
-        "with record_shapes=True, or give an op table with device and time_ms columns.",
-        measurements.empty() ? "calibration" : measurements.front().name, device.id));
+    throw InputError(
+        fmt::format("no known op has shapes and a possible time on {} (of 50 µs or more, if timed "
+                    "with events). "
+                    "Profile with record_shapes=True, or time larger ops, in milliseconds.",
+                    device.id));
+  }
+  const std::vector<double> modelled_ms = predict_samples(samples, corpus, *weights_);
+  double measured_ms = 0;
+  for (const Sample& sample : samples) measured_ms += sample.time_ms;
+  if (const auto doubt = implausible_times(
+          measured_ms, std::reduce(modelled_ms.begin(), modelled_ms.end()), device)) {
+    throw InputError(*doubt);
   }
   Weights weights = *weights_;
   calibrate(weights, samples, corpus);

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cassert>
 #include <charconv>
 #include <cmath>
-#include <cassert>
 
 #include "wavecast/error.h"
 #include "wavecast/text.h"
@@ -78,7 +78,8 @@ double Call::number(std::string_view key, double fallback) const {
   if (value.empty()) return fallback;
   const std::optional<double> result = parse_number<double>(value);
   // Callers make 64-bit integers of some.
-  if (!result || !(std::abs(*result) <= 0x1p63)) reject(fmt::format("{}={} is not a number", key, value));
+  if (!result || !(std::abs(*result) <= 0x1p63))
+    reject(fmt::format("{}={} is not a number", key, value));
   return std::min(*result, 0x1p62);
 }
 

@@ -186,7 +186,9 @@ std::vector<std::string> DataParallel::warnings(std::span<const Device> destinat
   return warnings;
 }
 
-std::string_view to_string(Strategy strategy) { return strategy == Strategy::kFsdp ? "fsdp" : "ddp"; }
+std::string_view to_string(Strategy strategy) {
+  return strategy == Strategy::kFsdp ? "fsdp" : "ddp";
+}
 
 double measured_collective_ms(const Workload& workload) {
   double time_ms = 0;

@@ -66,8 +66,11 @@ PriceCell split_price(std::string_view cell) {
 
 /// None for an empty cell. `currency` is that of the rows so far.
 std::optional<double> read_price(const CsvReader& csv, CsvReader::Column column,
-                                 std::string& currency) {
-  const PriceCell cell = split_price(csv.text(column));
+                                 CsvReader::Column currency_column, std::string& currency) {
+  PriceCell cell = split_price(csv.text(column));
+  if (const std::string_view stated = csv.text(currency_column); cell.currency.empty()) {
+    cell.currency = currency_of(stated).value_or(std::string(stated));
+  }
   const std::optional<double> amount = csv.number(column, cell.amount);
   if (amount && *amount < 0) csv.refuse(column, "is negative. Give what one GPU costs an hour.");
   if (amount > kHighestPrice) csv.refuse(column, "is too large. Give what one GPU costs an hour.");
@@ -100,13 +103,14 @@ PriceList PriceList::parse(std::string_view bytes, const std::string& name,
   const CsvReader::Column per_hour = csv.column("price_per_hour");
   const CsvReader::Column provider = csv.column("provider");
 
+  const CsvReader::Column currency = csv.column("currency");
   PriceList list{.source = name};
   for (std::size_t rows = 1; csv.next(); ++rows) {
     if (rows > kMostPriceRows) {
       csv.refuse(fmt::format("more than the limit of {} prices. Keep those that you need.",
                              kMostPriceRows));
     }
-    const std::optional<double> amount = read_price(csv, per_hour, list.currency);
+    const std::optional<double> amount = read_price(csv, per_hour, currency, list.currency);
     if (!amount) continue;
     if (is_digits(csv.text(provider)) && is_digits(split_price(csv.text(per_hour)).amount)) {
       csv.refuse(provider, "looks like the price's decimals. Write the price with a point.");
@@ -124,6 +128,11 @@ PriceList PriceList::parse(std::string_view bytes, const std::string& name,
                          ? name + ": has no prices. Add a row such as: h100-sxm,2.49"
                          : list.warnings.front());
   }
+  const std::vector<std::string> known{"gpu", "price_per_hour", "provider", "currency"};
+  if (const auto unknown = csv.unknown_columns(known)) {
+    list.warnings.push_back(
+        fmt::format("{}: {} Each price is taken to be for one GPU.", name, *unknown));
+  }
   return list;
 }
 
@@ -137,6 +146,7 @@ const PriceList& PriceList::builtin() {
     PriceList result = parse(file.bytes, std::string(file.name));
     // The first line is "# " and the source.
     result.source = trim(file.bytes.substr(1, file.bytes.find('\n')));
+    result.warnings.clear();  // About the column that counts each price's providers.
     return result;
   }();
   return list;

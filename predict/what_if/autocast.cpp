@@ -1,7 +1,10 @@
 #include "what_if/autocast.h"
+#include "wavecast/timeline.h"
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 namespace wavecast {
 
@@ -74,9 +77,33 @@ std::vector<Op> casts_around(const Op& op, bool input_is_half, DType half) {
 void narrow(Op& op, bool weights_too, DType half) {
   op.args.erase("tf32");
   op.args.erase("origin_backend");
+  const auto computes = std::ranges::count(op.kernels, KernelKind::kCompute, &Kernel::kind);
   for (std::size_t j = 0; j < op.inputs.size(); ++j) {
     DType& dtype = op.inputs[j].dtype;
-    if (dtype == DType::kFloat32 && (weights_too || !is_weight_slot(op, j))) dtype = half;
+    if (dtype != DType::kFloat32 || (!weights_too && is_weight_slot(op, j))) continue;
+    dtype = half;
+    if (computes > 0 || op.kernels.empty()) op.time_ms.reset();
+  }
+}
+
+/// Points the host's events at the ops' new `places`, and launches the casts in front of each.
+void launch_casts(Workload& changed, std::span<const HostEvent> events,
+                  std::span<const std::size_t> places) {
+  using enum HostEvent::Kind;
+  for (HostEvent event : events) {
+    if (event.kind != kStreamSync && event.kind != kDeviceSync) {
+      const std::size_t first_cast = event.op == 0 ? 0 : places[event.op - 1] + 1;
+      event.op = places[event.op];
+      const bool starts_op = event.kind == kLaunch && event.kernel == 0;
+      for (std::size_t cast = first_cast; starts_op && cast < event.op; ++cast) {
+        changed.ops[cast].kernels = {{.name = "cast", .stream = event.stream}};
+        changed.host_events.push_back({.thread = event.thread,
+                                       .host_ms = std::exchange(event.host_ms, kHostMsPerLaunch),
+                                       .stream = event.stream,
+                                       .op = cast});
+      }
+    }
+    changed.host_events.push_back(event);
   }
 }
 
@@ -86,6 +113,8 @@ Workload autocast_by_order(const Workload& workload, DType half) {
   Workload changed{.name = workload.name,
                    .source = workload.source,
                    .provenance = workload.provenance,
+                   .origin = workload.origin,
+                   .timing = workload.timing,
                    .memory = {.parameter_bytes = workload.memory.parameter_bytes},
                    .warnings = workload.warnings};
   // Where layers are normalised in float32, their residual sums are too.
@@ -95,8 +124,6 @@ Workload autocast_by_order(const Workload& workload, DType half) {
   bool in_half = false;
   for (std::size_t i = 0; i < workload.ops.size(); ++i) {
     Op op = workload.ops[i];
-    op.time_ms.reset();
-    op.kernels.clear();
     op.forward_op =
         op.forward_op < i && op.forward_op ? std::optional(places[*op.forward_op]) : std::nullopt;
     const Policy policy = policy_of(workload, i);
@@ -116,6 +143,7 @@ Workload autocast_by_order(const Workload& workload, DType half) {
     places.push_back(changed.ops.size());
     changed.ops.push_back(std::move(op));
   }
+  launch_casts(changed, workload.host_events, places);
   return changed;
 }
 

@@ -21,8 +21,8 @@ Op cast_op(TensorSpec tensor, DType dtype, const Op& neighbour);
 /// Follows each tensor's type through a capture, and adds the casts and their memory.
 Workload autocast_by_flow(const Workload& workload, const Flow& flow, DType half);
 
-/// Takes each op to read the result of the one before it. The origin's times and memory are
-/// dropped.
+/// Takes each op to read the result of the one before it. The ops that change lose their measured
+/// times, and the step its memory. The host's work stays, with the casts' launches added.
 Workload autocast_by_order(const Workload& workload, DType half);
 
 }  // namespace wavecast

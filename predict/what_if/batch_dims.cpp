@@ -5,6 +5,7 @@
 
 #include "ops/call.h"
 #include "wavecast/error.h"
+#include "wavecast/what_if.h"
 #include "what_if/batch.h"
 
 namespace wavecast {
@@ -105,6 +106,20 @@ void rescale_shape(Shape& shape, std::int64_t from, std::int64_t to) {
   if (!dims.empty()) shape[dims.front()] = rescaled(shape[dims.front()], from, to);
 }
 
+/// A measured peak is taken to grow in all but the weights, and to shrink in all but the weights,
+/// gradients and two moments. Either errs upwards, so each change starts from the measurement.
+void rescale_peak(Workload& workload, std::int64_t from, std::int64_t to) {
+  constexpr std::string_view kPeakWas = "peak_bytes_was";
+  const std::optional<std::int64_t> measured = stated_count(workload, kPeakWas);
+  if (measured) from = stated_count(workload, kBatchWas).value_or(from);
+  const std::int64_t peak = measured.value_or(*workload.memory.peak_bytes);
+  const std::int64_t weights = workload.memory.parameter_bytes.value_or(0);
+  std::int64_t fixed = to > from ? std::min(peak, weights) : peak;
+  if (to <= from && weights > 0 && weights < peak / 4) fixed = 4 * weights;
+  workload.memory.peak_bytes = fixed + rescaled(peak - fixed, from, to);
+  workload.provenance.emplace(kPeakWas, std::to_string(peak));
+}
+
 }  // namespace
 
 Shape integers_of(const Op& op, std::string_view key) { return Call(op).integers(key); }
@@ -164,15 +179,7 @@ Workload at_batch(const Workload& workload, const BatchMarks& marks, std::int64_
     allocation.bytes = rescaled(allocation.bytes, marks.size, batch);
     rescale_shape(allocation.shape, marks.size, batch);
   }
-  // A measured peak is taken to grow in all but the weights, and to shrink in all but the weights,
-  // gradients and two moments: either errs upwards.
-  if (std::optional<std::int64_t>& peak = changed.memory.peak_bytes) {
-    const std::int64_t weights = changed.memory.parameter_bytes.value_or(0);
-    const bool grows = batch > marks.size;
-    std::int64_t fixed = grows ? std::min(*peak, weights) : *peak;
-    if (!grows && weights > 0 && weights < *peak / 4) fixed = 4 * weights;
-    peak = fixed + rescaled(*peak - fixed, marks.size, batch);
-  }
+  if (workload.memory.peak_bytes) rescale_peak(changed, marks.size, batch);
   return changed;
 }
 

@@ -15,6 +15,8 @@ namespace wavecast {
 namespace {
 
 constexpr std::int64_t kMostBatch = 1 << 24;
+/// A judgement: host work that goes on for longer without a launch is taken to prepare the batch.
+constexpr double kLoadingMs = 5;
 
 /// The models' time for each op from its shapes alone.
 std::vector<OpPrediction> modelled_times(const Workload& workload, const Device& device) {
@@ -26,8 +28,12 @@ std::vector<OpPrediction> modelled_times(const Workload& workload, const Device&
   return predict(untimed, {&device, 1}).predictions.front().ops;
 }
 
-/// Each op's times change by as much as the models' do. The host launches what it did before.
+/// Each op's times change by as much as the models' do. The host launches what it did before,
+/// and loads more or less data.
 void rescale_times(const Workload& before, Workload& after, double growth) {
+  for (HostEvent& event : after.host_events) {
+    if (event.host_ms > kLoadingMs) event.host_ms *= growth;
+  }
   const Catalog& catalog = Catalog::builtin();
   const Device* origin = catalog.find(before.origin.value_or(""));
   const Device& device = origin != nullptr ? *origin : *catalog.find("a100-sxm-80gb");
@@ -71,9 +77,12 @@ Workload with_batch(const Workload& workload, std::int64_t batch) {
   const double growth = static_cast<double>(batch) / static_cast<double>(marks.size);
   if (workload.origin) rescale_times(workload, changed, growth);
   if (!workload.provenance.contains("batch")) {
-    changed.warnings.push_back(fmt::format(
-        "The step's own batch is taken to be {}.{}", marks.size,
-        workload.host_events.empty() ? "" : " The host's time, data loading included, is kept."));
+    changed.warnings.push_back(fmt::format("The step's own batch is taken to be {}.", marks.size));
+  }
+  if (changed.host_events != workload.host_events) {
+    changed.warnings.emplace_back(
+        "The host's long pauses between launches are taken to be data loading, and follow the "
+        "batch.");
   }
   if (const auto tokens = stated_count(workload, "tokens_per_step")) {
     changed.provenance["tokens_per_step"] =
@@ -131,7 +140,7 @@ Workload with_precision(const Workload& workload, DType half) {
     changed = autocast_by_order(workload, half);
     changed.warnings.emplace_back(
         "Only a capture says which op reads which tensor, so the types under autocast follow the "
-        "ops' order, and any measured times and memory are not used.");
+        "ops' order. The ops that change are predicted from their shapes, and memory is unknown.");
   }
   changed.provenance["precision"] = name;
   changed.provenance.emplace(kPrecisionWas, to_string(*own));
@@ -168,7 +177,8 @@ std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
                                                        std::span<const Device> devices,
                                                        const Parallelism& parallelism) {
   std::vector<std::optional<std::int64_t>> largest(devices.size());
-  if (devices.empty() || !estimate_memory(workload, devices[0], parallelism).peak_gb) return largest;
+  if (devices.empty() || !estimate_memory(workload, devices[0], parallelism).peak_gb)
+    return largest;
   const BatchMarks marks = mark_batch(workload);
   if (!marks.doubt.empty()) return largest;
 
@@ -177,7 +187,8 @@ std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
   for (std::size_t i = 0; i < devices.size(); ++i) {
     largest[i] = last_that_holds(marks.size, [&](std::int64_t batch) {
       const auto [entry, is_new] = tried.try_emplace(batch);
-      if (is_new) entry->second = estimate_memory(at_batch(workload, marks, batch), devices, parallelism);
+      if (is_new)
+        entry->second = estimate_memory(at_batch(workload, marks, batch), devices, parallelism);
       return entry->second[i].fits == Fits::kYes;
     });
   }

@@ -36,9 +36,7 @@ Report plan_for(const std::vector<PlanInput>& inputs, const std::optional<std::s
     const Workload* given = file == nullptr ? std::get<const Workload*>(input) : nullptr;
     const std::string name = file != nullptr ? file->string() : given->name;
     try {
-      planner.add(given != nullptr
-                      ? *given
-                      : predictor.load(name, from));
+      planner.add(given != nullptr ? *given : predictor.load(name, from));
     } catch (const InputError& error) {
       planner.add_failure({name, error.what()});
       messages.append(messages.empty() ? "" : "\n").append(error.what());

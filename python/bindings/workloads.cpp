@@ -73,9 +73,9 @@ Report op_rows(const Workload& workload) {
   report::Table table =
       report::table_of({"op", "inputs", "args", "dtype", "phase", "count", "time_ms"});
   for (const Op& op : workload.ops) {
-    table.rows.push_back({op.name, format_inputs(op), format_args(op), report::optional_cell(dtype_name(op)),
-                          std::string(to_string(op.phase)), op.count,
-                          report::optional_cell(op.time_ms)});
+    table.rows.push_back({op.name, format_inputs(op), format_args(op),
+                          report::optional_cell(dtype_name(op)), std::string(to_string(op.phase)),
+                          op.count, report::optional_cell(op.time_ms)});
   }
   return report_of(std::move(table));
 }

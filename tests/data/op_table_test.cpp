@@ -239,5 +239,22 @@ TEST(Load, ReadsGzippedTablesAndSavedWorkloads) {
   EXPECT_THAT([&] { load(path); }, refuses("cut short"));
 }
 
+TEST(OpTable, WarnsOnceOfAMisspeltArgumentAndRefusesAnImpossibleOne) {
+  const std::string conv = "conv2d,8x3x32x32 4x3x3x3,";
+  const auto with = [&](const std::string& args) {
+    return table("op,inputs,args\n" + conv + args + "\n" + conv + args);
+  };
+  EXPECT_THAT(with("strides=2").warnings, ElementsAre(HasSubstr("line 2, 'strides' is ignored")));
+  EXPECT_THAT(with("stride=2 memory_format=torch.channels_last").warnings, ElementsAre());
+  for (const char* args : {"memory_format=channel_last", "dropout_p=7", "is_causal=yes"}) {
+    EXPECT_THAT([&] { with(args); }, refuses("t.csv:2: args")) << args;
+  }
+}
+
+TEST(OpTable, DoesNotSuggestRenamingTimesInAnotherUnit) {
+  EXPECT_THAT(table("op,inputs,Time (us)\nrelu,8,5").warnings,
+              ElementsAre(HasSubstr("must be in milliseconds")));
+}
+
 }  // namespace
 }  // namespace wavecast

@@ -133,5 +133,19 @@ TEST(Save, RefusesAFolderOrAMissingOne) {
   EXPECT_EQ(file_count(folder), 0);
 }
 
+TEST(Save, GzipsAFileWhoseNameSaysSo) {
+  const TempDir folder;
+  const Workload step = load(source_dir() / "tests/data/fixtures/capture-v1.json");
+  save(step, folder.path() / "step.json.gz");
+  EXPECT_EQ(std::ifstream(folder.path() / "step.json.gz").get(), 0x1F);
+  EXPECT_EQ(load(folder.path() / "step.json.gz"), step);
+}
+
+TEST(WorkloadFile, WithSortedKeysAndNoNameIsRecognisedAndNamedAfterItsFile) {
+  const std::string text = R"({"memory": {"allocations": [)" + std::string(100'000, ' ') +
+                           R"(]}, "ops": [{"name": "relu"}], "wavecast_workload": 1})";
+  EXPECT_EQ(load_text(text, "runs/llama-3.2.json").name, "llama-3.2");
+}
+
 }  // namespace
 }  // namespace wavecast::test

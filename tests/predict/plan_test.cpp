@@ -153,5 +153,11 @@ TEST(Prices, TheBuiltInOnesAreDatedAndKnownToTheCatalog) {
   EXPECT_THAT(PriceList::builtin().warnings, ElementsAre());
 }
 
+TEST(Prices, TakeACurrencyColumnAndWarnOfOthers) {
+  const PriceList list = PriceList::parse("gpu,price_per_hour,currency,gpus\nt4,8,EUR,4", "p.csv");
+  EXPECT_EQ(list.currency, "€");
+  EXPECT_THAT(list.warnings, ElementsAre(HasSubstr("'gpus'")));
+}
+
 }  // namespace
 }  // namespace wavecast::test

@@ -95,5 +95,29 @@ TEST(RealTraces, HostBoundStepsGainLittleFromAFasterGpu) {
   EXPECT_LT(*vit.measured->step_ms / b200.step_ms, 1.1);
 }
 
+TEST(Predict, AProductThatATableTimesAtZeroIsPredictedFromItsShapes) {
+  const std::string product = "mm,4096x4096 4096x4096,,float32,forward,1";
+  EXPECT_EQ(predict_on(table(product + ",t4,0"), "l40s").kernel_ms,
+            predict_on(table(product), "l40s").kernel_ms);
+}
+
+TEST(Predict, TimesInAnotherUnitAreDoubtedAndCalibrateNothing) {
+  const auto timed = [](const std::string& time) {
+    return table("mm,4096x4096 4096x4096,,float32,forward,1,t4," + time);
+  };
+  const Device& t4 = gpu("t4");
+  EXPECT_THAT(predict(timed("35"), {&t4, 1}).warnings, testing::IsEmpty());
+  for (const char* time : {"35000", "0.035"}) {
+    const Workload step = timed(time);
+    EXPECT_THAT(predict(step, {&t4, 1}).warnings,
+                testing::ElementsAre(testing::HasSubstr("in milliseconds")));
+    EXPECT_THAT(
+        [&] {
+          return Models::builtin().calibrated(t4, {&step, 1});
+        },
+        refuses("in milliseconds"));
+  }
+}
+
 }  // namespace
 }  // namespace wavecast::test

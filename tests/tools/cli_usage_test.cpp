@@ -104,5 +104,19 @@ TEST_F(Cli, ListsDevices) {
   EXPECT_THAT(output({"devices", "t4"}), HasSubstr("\nsources "));
 }
 
+TEST_F(Cli, ReadsCountsAsDecimalsAndRecordsWhatWasAsked) {
+  EXPECT_EQ(json({"predict", "lstm", "--to", "t4", "--batch", "010", "--tf32", "off"})["what_if"],
+            nlohmann::json({{"batch", 10}, {"precision", nullptr}, {"tf32", "off"}}));
+  for (const char* count : {"", "1.5", "0x10"}) {
+    EXPECT_THAT(refusal({"predict", "lstm", "--gpus", count}), HasSubstr("not a whole number"));
+  }
+}
+
+TEST_F(Cli, RefusesAStepWithoutOpsAndADashForAFile) {
+  write("empty.json", R"({"wavecast_workload": 1, "ops": []})");
+  EXPECT_THAT(refusal({"predict", "empty.json"}), HasSubstr("empty: has no ops"));
+  EXPECT_THAT(refusal({"export", "lstm", "--output", "-"}), HasSubstr("takes a file's name"));
+}
+
 }  // namespace
 }  // namespace wavecast::test

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <tuple>
 
 #include "cli/command.h"
 #include "cli/shared/input.h"
@@ -56,10 +57,10 @@ Calibrations read_calibrations(const CalibrateArguments& arguments, const Models
                        "and time_ms columns.");
     }
     Workload calibration = as_calibration(workload, *device);
-    if (calibration_errors(models, models, *device, {&calibration, 1}).empty()) {
-      throw InputError(name +
-                       ": no known op has shapes and a time (of 50 µs or more, if timed with "
-                       "events). Profile with record_shapes=True, or time larger ops.");
+    try {
+      std::ignore = models.calibrated(*device, {&calibration, 1});
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", name, error.what()));
     }
     calibrations[device->id].push_back(std::move(calibration));
   }

@@ -22,7 +22,8 @@ struct CaptureArguments {
 };
 
 std::string python_executable() {
-  if (std::string chosen = environment("WAVECAST_PYTHON_EXECUTABLE"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment("WAVECAST_PYTHON_EXECUTABLE"); !chosen.empty())
+    return chosen;
   // In a virtual environment's bin/, and in a checkout's build/bin/.
   for (const char* place : {"python", "../../.venv/bin/python"}) {
     if (const auto python = beside_executable(place)) return *python;

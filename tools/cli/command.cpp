@@ -1,6 +1,18 @@
 #include "cli/command.h"
+#include <fmt/format.h>
+#include "wavecast/text.h"
 
 namespace wavecast::cli {
+
+CLI::Validator whole_number() {
+  const auto read = [](std::string& text) -> std::string {
+    const std::optional<std::int64_t> number = parse_number<std::int64_t>(trim(text));
+    if (!number) return fmt::format("'{}' is not a whole number", text);
+    text = std::to_string(*number);
+    return "";
+  };
+  return {read, ""};
+}
 
 void add_format_option(CLI::App& parser, report::Format& format) {
   using report::Format;
@@ -37,6 +49,7 @@ void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
              {{"ddp", Strategy::kDdp}, {"fsdp", Strategy::kFsdp}},
              "How several GPUs share the work (default: ddp)");
   parser.add_option("--gpus-per-node", parallelism.gpus_per_node, "GPUs in a machine (default: 8)")
+      ->transform(whole_number())
       ->type_name("N");
   parser
       .add_option("--bus-bandwidth", parallelism.bus_gb_per_s,
@@ -50,6 +63,7 @@ void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
 
 void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   parser.add_option("--batch", what_if.batch, "What if each GPU's batch were of this size")
+      ->transform(whole_number())
       ->type_name("N");
   add_choice(parser, "--precision", what_if.precision,
              {{"bf16", DType::kBFloat16}, {"fp16", DType::kFloat16}},

@@ -64,6 +64,9 @@ void add_choice(CLI::App& parser, const std::string& name, Value& value,
       ->option_text(words);
 }
 
+/// For an option that takes a count. CLI11 alone would read "010" as 8, and "" as none.
+CLI::Validator whole_number();
+
 void add_format_option(CLI::App& parser, report::Format& format);
 void add_report_format_option(CLI::App& parser, report::Format& format);  ///< With HTML.
 void add_from_option(CLI::App& parser, std::optional<std::string>& from);

@@ -30,8 +30,7 @@ void add_compare(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "compare", "Compare two steps, or one on two GPUs, op by op", run_compare);
   parser
-      .add_option("A", arguments.a,
-                  "A trace, op table, workload file, stored workload or example")
+      .add_option("A", arguments.a, "A trace, op table, workload file, stored workload or example")
       ->required();
   parser.add_option("B", arguments.b, "Another one (default: A again)");
   add_to_option(parser, arguments.request.to);

@@ -96,8 +96,7 @@ Finding store_finding(const std::optional<std::string>& db) {
               "--db or $WAVECAST_DB."};
     }
     if (!exists(file)) return {"store", Finding::kOk, file.string() + ", made on first use"};
-    return {"store", Finding::kOk,
-            file.string() + ", " + counted(workloads, "workload")};
+    return {"store", Finding::kOk, file.string() + ", " + counted(workloads, "workload")};
   } catch (const InputError& error) {
     return {"store", Finding::kProblem, "cannot be read", error.what()};
   } catch (const MachineError& error) {

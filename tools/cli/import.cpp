@@ -70,6 +70,10 @@ Status run_import(const ImportArguments& arguments) {
   for (const std::string& file : arguments.files) {
     try {
       for (const Imported& imported : import_file(file, arguments, catalog)) {
+        if (arguments.name && imported.name != *arguments.name) {
+          warn(fmt::format("{}: is in the store already, as '{}', and keeps that name.", file,
+                           imported.name));
+        }
         table.rows.push_back({imported.name, report::optional_cell(imported.origin),
                               imported.op_count, outcome_name(imported.outcome), file});
       }

@@ -84,8 +84,7 @@ Status run_plan(const PlanArguments& arguments) {
   Status status = Status::kDone;
   for (const std::string& input : arguments.inputs) {
     try {
-      const Plan& added =
-          planner.add(predictor.load(input, arguments.from));
+      const Plan& added = planner.add(predictor.load(input, arguments.from));
       const std::string whose = arguments.inputs.size() > 1 ? input + ": " : "";
       for (const std::string& warning : added.warnings) warn(whose + warning);
     } catch (const std::exception& error) {
@@ -114,6 +113,7 @@ void add_plan(CLI::App& app) {
   parser.add_option("--gpus", options.gpus, "How many of each to try (default: 1)")
       ->delimiter(',')
       ->allow_extra_args(false)
+      ->transform(whole_number())
       ->option_text("N[,N...]");
   parser.add_option("--prices", arguments.prices, "A CSV of gpu,price_per_hour[,provider]")
       ->type_name("FILE");

@@ -53,6 +53,7 @@ void add_predict(CLI::App& app) {
   add_what_if_options(parser, arguments.request.what_if);
   parser.add_flag("--largest-batch", arguments.largest_batch, "Show the largest batch that fits");
   parser.add_option("--gpus", arguments.gpus, "Data-parallel GPUs, each with the input's batch")
+      ->transform(whole_number())
       ->type_name("N");
   add_parallelism_options(parser, arguments.parallelism);
   for (const char* name :

@@ -43,6 +43,7 @@ void add_train(CLI::App& app) {
   parser.add_option("--folds", arguments.folds, "Also write the models that leave each GPU out")
       ->type_name("DIR");
   parser.add_option("--seed", arguments.seed, "The same seed gives the same models (default: 1)")
+      ->transform(whole_number())
       ->type_name("N");
   parser.add_option("--effort", arguments.effort, "Multiplies the training steps (default: 1)")
       ->type_name("X");

@@ -1,9 +1,9 @@
 #include "mutate.h"
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <string_view>
-#include <algorithm>
 
 namespace wavecast::fuzz {
 namespace {

@@ -7,14 +7,14 @@
 #include <map>
 #include <stdexcept>
 
-#include "wavecast/error.h"
-#include "wavecast/load.h"
-#include "wavecast/predict.h"
-#include "wavecast/prices.h"
 #include "report/compare.h"
 #include "report/forecast.h"
 #include "report/plan.h"
 #include "report/timeline.h"
+#include "wavecast/error.h"
+#include "wavecast/load.h"
+#include "wavecast/predict.h"
+#include "wavecast/prices.h"
 #include "wavecast/store.h"
 #include "wavecast/what_if.h"
 
@@ -146,7 +146,8 @@ void exercise(std::string_view reader, std::string_view bytes) {
   // Op tables and workload files share a way in, and differ in their seeds.
   static const std::map<std::string_view, void (*)(std::string_view)> readers{
       {"trace", read_trace},   {"table", read_text},  {"workload", read_text},
-      {"device", read_device}, {"model", read_model}, {"prices", read_prices}, {"store", read_store}};
+      {"device", read_device}, {"model", read_model}, {"prices", read_prices},
+      {"store", read_store}};
   try {
     readers.at(reader)(bytes);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)

@@ -25,11 +25,14 @@ Json compared_step_json(const ComparedStep& step) {
 Table compared_rows(const CompareReport& report) {
   Table table = table_of({"op", "phase", "a_ms", "b_ms", "difference_ms", "a_count", "b_count",
                           "a_inputs", "b_inputs", "a_dtype", "b_dtype", "a_args", "b_args"});
+  const auto type = [](const ComparedCalls& calls) {
+    return calls.dtype.empty() ? Cell() : Cell(calls.dtype);
+  };
   for (const ComparedOp& row : report.ops) {
     const auto& [a, b] = row.sides;
     table.rows.push_back({row.op, std::string(to_string(row.phase)), a.total_ms, b.total_ms,
-                          difference_ms(row), a.count, b.count, a.inputs, b.inputs, a.dtype,
-                          b.dtype, a.args, b.args});
+                          difference_ms(row), a.count, b.count, a.inputs, b.inputs, type(a),
+                          type(b), a.args, b.args});
   }
   return table;
 }

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "report/compare.h"
-#include "report/wording.h"
 #include "report/printable.h"
+#include "report/wording.h"
 
 namespace wavecast::report {
 namespace {
@@ -138,7 +138,7 @@ std::vector<std::string> notes(const CompareReport& report) {
       if (op.sides[1 - side].count == 0) alone_ms += op.sides[side].total_ms;
     }
     if (alone_ms > 0)
-      text += fmt::format(" Ops that only it runs take {}.", milliseconds(alone_ms));
+      text += fmt::format(" Ops that the other side lacks take {}.", milliseconds(alone_ms));
     if (step.prediction.bound != Bound::kGpu) {
       text += fmt::format(" Its step is {}-bound.", to_string(step.prediction.bound));
     }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "report/json.h"
 #include "report/printable.h"
 
 namespace wavecast::report {
@@ -67,6 +68,15 @@ Table every_figure(std::span<const Device> devices) {
   return table;
 }
 
+std::string devices_json(std::span<const Device> devices) {
+  Json rows = Json::parse(to_json(every_figure(devices)));
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    rows[i]["aliases"] = devices[i].aliases;
+    rows[i]["sources"] = devices[i].sources;
+  }
+  return dump(rows);
+}
+
 std::string datasheet(const Device& gpu) {
   constexpr std::size_t kNameWidth = 28;
   std::string text;
@@ -102,6 +112,7 @@ std::string overview(std::span<const Device> devices) {
 }  // namespace
 
 std::string render(std::span<const Device> devices, Format format) {
+  if (format == Format::kJson) return devices_json(devices);
   if (format != Format::kTable) return render(every_figure(devices), format);
   return devices.size() == 1 ? datasheet(devices.front()) : overview(devices);
 }

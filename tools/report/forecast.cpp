@@ -76,6 +76,12 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
                         .measured = workload.measured,
                         .parallelism = options.parallelism,
                         .forecast = predict(workload, destinations, options)};
+  report.tf32 = options.tf32;
+  const auto& stated = workload.provenance;
+  if (stated.contains(kBatchWas)) report.batch = stated_count(workload, "batch");
+  if (stated.contains(kPrecisionWas) && stated.contains("precision")) {
+    report.precision = stated.at("precision");
+  }
   report.what_if = what_if_words(workload);
   report.baseline = choose_baseline(workload, report.forecast, options);
   return report;
@@ -105,7 +111,8 @@ std::vector<const OpGroup*> costliest(std::span<const OpGroup> groups, std::size
   for (const OpGroup& group : groups) {
     if (group.total_ms() > 0) ranked.push_back(&group);
   }
-  std::ranges::stable_sort(ranked, std::greater{}, [](const OpGroup* op) { return op->total_ms(); });
+  std::ranges::stable_sort(ranked, std::greater{},
+                           [](const OpGroup* op) { return op->total_ms(); });
   ranked.resize(std::min(ranked.size(), most));
   return ranked;
 }

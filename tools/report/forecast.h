@@ -45,6 +45,9 @@ struct ForecastReport {
   std::optional<std::vector<OpGroup>> ops;                   ///< If asked for: see `group_ops`.
   std::vector<std::optional<std::int64_t>> largest_batches;  ///< If asked for: by prediction.
   std::string timeline;  ///< If asked for: the first GPU's step, as `to_chrome_trace` writes it.
+  Tf32 tf32 = Tf32::kDefault;
+  std::optional<std::int64_t> batch;     ///< Only if the workload was changed to it.
+  std::optional<std::string> precision;  ///< Likewise.
   std::string what_if;  ///< How the workload was changed, in words; empty if it was not.
 };
 

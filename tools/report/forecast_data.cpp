@@ -127,6 +127,10 @@ std::string to_json(const ForecastReport& report) {
   }
   return dump({{"schema", kForecastSchema},
                {"workload", workload_json(report)},
+               {"what_if",
+                {{"batch", optional_json(report.batch)},
+                 {"precision", optional_json(report.precision)},
+                 {"tf32", to_string(report.tf32)}}},
                {"parallelism", parallelism_json(report.parallelism)},
                {"baseline",
                 {{"device", report.baseline.device},

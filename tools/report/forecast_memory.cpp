@@ -45,7 +45,8 @@ std::string memory_text(const ForecastReport& report) {
     return "Memory: unknown. A capture, or a trace with profile_memory=True, tells whether it "
            "fits.\n";
   }
-  std::string text = fmt::format("\nMemory of each GPU\n\n{}", to_text(memory_table(report)));
+  std::string text =
+      fmt::format("\nMemory of each GPU, at its peak\n\n{}", to_text(memory_table(report)));
   if (any([](const MemoryEstimate& memory) { return memory.fits == Fits::kTight; })) {
     text += "Tight: within a tenth of the usable memory, where fragmentation decides.\n";
   }

@@ -8,8 +8,8 @@
 #include <functional>
 
 #include "report/forecast.h"
-#include "report/wording.h"
 #include "report/printable.h"
+#include "report/wording.h"
 
 namespace wavecast::report {
 namespace {
@@ -129,8 +129,7 @@ std::string communication_table(const ForecastReport& report) {
   }
   return fmt::format(
       "\n{0} on {1} GPUs: each runs the batch, so a step does {1} times the work.\n\n{2}",
-      acronym(report.parallelism->strategy), report.parallelism->gpus,
-      to_text(table));
+      acronym(report.parallelism->strategy), report.parallelism->gpus, to_text(table));
 }
 
 double percent_of_first(const OpGroup& group, const ForecastReport& report) {
@@ -227,6 +226,10 @@ std::string forecast_source(const ForecastReport& report) {
 std::vector<std::string> notes(const ForecastReport& report) {
   const std::vector<Prediction>& rows = report.forecast.predictions;
   std::vector<std::string> lines{baseline_note(report)};
+  if (report.tf32 != Tf32::kDefault) {
+    lines.push_back(fmt::format("TF32 is {} for float32 products, convolutions and RNNs.",
+                                to_string(report.tf32)));
+  }
   for (const RowNote& note : kRowNotes) {
     if (std::ranges::any_of(rows, note.applies)) lines.emplace_back(note.text);
   }

@@ -117,7 +117,7 @@ std::string to_json(const PlanReport& report) {
   }
   return dump({{"schema", kPlanSchema},
                {"workloads", workloads},
-               {"currency", report.currency},
+               {"currency", report.currency.empty() ? Json() : Json(report.currency)},
                {"price_source", report.price_source},
                {"options", options_json(report)},
                {"errors", errors},

@@ -19,7 +19,7 @@ std::string amount_words(double amount) {
   for (const auto& [size, word] : kScales) {
     if (amount >= size) return fmt::format("{:.4g} {}", amount / size, word);
   }
-  return amount == std::floor(amount) ? with_thousands(amount) : fmt::format("{:.6g}", amount);
+  return amount == std::floor(amount) ? with_thousands(amount) : fmt::format("{:.4g}", amount);
 }
 
 std::string amount_of(double amount, std::string_view noun) {
@@ -31,9 +31,10 @@ std::string work_words(const RunLength& length) {
   const double work =
       length.tokens.value_or(length.samples.value_or(length.dataset_size.value_or(0)));
   const auto& per_step = length.tokens ? length.tokens_per_step : length.samples_per_step;
-  return fmt::format(
-      "{}{}, {} a step on each GPU", length.epochs ? amount_of(*length.epochs, "epoch") + " of " : "",
-      amount_of(work, length.tokens ? "token" : "sample"), amount_words(per_step.value_or(0)));
+  return fmt::format("{}{}, {} a step on each GPU",
+                     length.epochs ? amount_of(*length.epochs, "epoch") + " of " : "",
+                     amount_of(work, length.tokens ? "token" : "sample"),
+                     amount_words(per_step.value_or(0)));
 }
 
 std::string time_and_cost(const PlanOption& option, const std::string& currency) {
@@ -54,13 +55,16 @@ std::string why_none(const PlanReport& report, const Plan& plan) {
   const auto ruled_out = std::ranges::find_if(plan.options, is_ruled_out);
   if (ruled_out == plan.options.end()) return "No option has a price. Give some with --prices.";
   const PlanOption& first = *ruled_out;
-  if (first.concerns.front() == Concern::kOutOfMemory) {
+  const auto lacks_type = [](const PlanOption& option) {
+    return !option.prediction.unsupported_dtypes.empty();
+  };
+  if (std::ranges::all_of(plan.options, lacks_type)) {
+    return "No option can run the step. Try newer GPUs, or --precision fp16.";
+  }
+  if (first.concerns.front() == Concern::kOutOfMemory || lacks_type(first)) {
     return "No option can run the step. Try a smaller --batch, or --strategy fsdp on more --gpus.";
   }
-  if (first.concerns.front() == Concern::kUnsupportedDtype) {
-    return "No option can run the step. Try newer GPUs, or another precision.";
-  }
-  return fmt::format("No option keeps the limits. The {} that runs is {}: {}.",
+  return fmt::format("No option is within the limits. The {} that runs is {}: {}.",
                      plan.rank_by == RankBy::kCost && first.cost ? "cheapest" : "fastest",
                      option_name(first), time_and_cost(first, report.currency));
 }
@@ -99,11 +103,11 @@ std::string tie_sentence(const Plan& plan) {
 }
 
 std::string scaling_sentence(const PlanReport& report, const Plan& plan) {
-  return fmt::format("With {}, N GPUs take N times the batch in a step{}.", acronym(report.parallelism.strategy),
-                     plan.length.steps
-                         ? ". The steps are taken as given, so they see more data but finish no "
-                           "sooner; plan with --samples or --tokens to share the work"
-                         : ", and so fewer steps");
+  return fmt::format(
+      "With {}, N GPUs take N times the batch in a step{}.", acronym(report.parallelism.strategy),
+      plan.length.steps ? ". The steps are taken as given, so they see more data but finish no "
+                          "sooner; plan with --samples or --tokens to share the work"
+                        : ", and so fewer steps");
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "cli/shared/console.h"
 #include "cli/finding.h"
+#include "cli/shared/console.h"
 #include "torch_cli/request.h"
 #include "wavecast/catalog.h"
 #include "wavecast/cuda_probe.h"

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <filesystem>
 
-#include "cli/shared/console.h"
 #include "cli/hand_over.h"
+#include "cli/shared/console.h"
 #include "cli/shared/input.h"
 #include "torch_cli/request.h"
 #include "wavecast/cpu_origin.h"

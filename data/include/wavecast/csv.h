@@ -28,6 +28,10 @@ class CsvReader {
   /// Throws if the header has `name` twice.
   [[nodiscard]] Column column(std::string_view name) const;
 
+  /// A warning that names the header's other columns, if it has any.
+  [[nodiscard]] std::optional<std::string> unknown_columns(
+      std::span<const std::string> known) const;
+
   /// Moves to the next row. False at the end.
   bool next();
 

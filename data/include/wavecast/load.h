@@ -38,7 +38,7 @@ Workload load(const std::filesystem::path& path, const LoadOptions& options = {}
 /// `load` for an op table or workload file that is already in memory; `name` stands for its path.
 Workload load_text(std::string_view text, const std::string& name, const LoadOptions& options = {});
 
-/// Writes a workload file, whole or not at all.
+/// Writes a workload file, whole or not at all, and gzipped if its name ends in ".gz".
 void save(const Workload& workload, const std::filesystem::path& path);
 
 }  // namespace wavecast

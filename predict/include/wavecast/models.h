@@ -24,7 +24,8 @@ class Models {
   void save(const std::filesystem::path& path) const;
 
   /// These models, tightened for `device` by the ops of `measurements` that have shapes and a time.
-  /// No other GPU's predictions change. Throws InputError if there is no such op.
+  /// No other GPU's predictions change. Throws InputError if there is no such op, or if the times
+  /// are implausible.
   [[nodiscard]] Models calibrated(const Device& device,
                                   std::span<const Workload> measurements) const;
 

@@ -92,6 +92,7 @@ struct Forecast {
 Forecast predict(const Workload& workload, std::span<const Device> destinations,
                  const PredictOptions& options = {});
 
+std::string_view to_string(Tf32 tf32);
 std::string_view to_string(Basis basis);
 std::string_view to_string(Method method);
 

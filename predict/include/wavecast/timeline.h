@@ -38,6 +38,10 @@ using Schedule = std::vector<Scheduled>;
 Replay replay(const Workload& workload, std::span<const double> kernel_ms,
               Schedule* schedule = nullptr);
 
+/// From one launch to the next in eager PyTorch: the medians of the public traces are 12 to 92 us.
+/// All of them include the profiler's overhead, so this is the lowest.
+inline constexpr double kHostMsPerLaunch = 0.012;
+
 /// One op of a source without host times.
 struct QueuedOp {
   double time_ms = 0;  ///< On the GPU, for one call.

@@ -106,6 +106,7 @@ bool same_file(const fs::path& one, const fs::path& other) {
 
 void check_output(std::string_view option, const std::string& output, const std::string& input,
                   const std::optional<std::string>& db) {
+  if (output == "-") throw InputError(fmt::format("{} takes a file's name, not '-'.", option));
   if (!same_file(output, input) && !same_file(output, store_path(db))) return;
   throw InputError(
       fmt::format("{}: is the input or the store. Give {} another file.", output, option));

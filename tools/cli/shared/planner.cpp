@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 namespace wavecast::cli {
 namespace {
 

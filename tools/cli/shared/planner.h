@@ -14,7 +14,8 @@ class Planner {
  public:
   /// Plans on the GPUs that `predictor` names, or on all. It and the price list take the place of
   /// `options.predict` and `options.prices`. Throws for options that are wrong in themselves.
-  Planner(const Predictor& predictor, PlanOptions options, const std::optional<std::string>& prices);
+  Planner(const Predictor& predictor, PlanOptions options,
+          const std::optional<std::string>& prices);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 

@@ -81,6 +81,8 @@ Workload Predictor::load(const std::string& name, const std::optional<std::strin
 }
 
 Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const {
+  if (workload.ops.empty())
+    throw InputError(workload.name + ": has no ops. Record the step again.");
   if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
   if (request_.what_if.batch || request_.what_if.precision) {
     workload = apply(request_.what_if, workload);

@@ -34,7 +34,8 @@ class Predictor {
   /// Throws for a mistyped GPU or model file, which so does not wait for a long read.
   explicit Predictor(Request request);
 
-  [[nodiscard]] Workload load(const std::string& name, const std::optional<std::string>& from) const;
+  [[nodiscard]] Workload load(const std::string& name,
+                              const std::optional<std::string>& from) const;
 
   [[nodiscard]] report::ForecastReport forecast(Workload workload, const Extras& extras = {}) const;
 

@@ -26,6 +26,7 @@ std::string forecast_verdict(const std::vector<Prediction>& rows) {
   std::string text = fmt::format("A step takes {} ms on {} ({})", figure(best.step_ms), best.device,
                                  figure_range(best.step_ms_low, best.step_ms_high));
   if (cannot_run(best)) return text + ", but no GPU here has the memory and the types for it.";
+  if (best.bound == Bound::kHost) return text + ". It waits for the host, not for the GPU.";
   if (rows.size() == 1) return text + '.';
   return fmt::format("{}, the fastest of these GPUs{}.", text,
                      std::ranges::any_of(rows, cannot_run) ? " that can run it" : "");
@@ -43,9 +44,8 @@ std::string to_html(const ForecastReport& report) {
   }
   std::string source = forecast_source(report);
   if (report.parallelism) {
-    source += fmt::format("; {} on {} GPUs, each with the whole batch",
-                          acronym(report.parallelism->strategy),
-                          report.parallelism->gpus);
+    source += fmt::format("; {} on {} GPUs, each with a batch of its own",
+                          acronym(report.parallelism->strategy), report.parallelism->gpus);
   }
   Html body = page_header("Step time", report.name, source, forecast_verdict(rows));
   body += warnings_section(report.forecast.warnings);

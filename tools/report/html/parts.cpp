@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "report/wording.h"
 #include "report/printable.h"
+#include "report/wording.h"
 
 namespace wavecast::report {
 namespace {
