@@ -8,7 +8,7 @@ option(WAVECAST_TESTS "Build the tests" OFF)
 option(WAVECAST_BINDINGS "Build the native module of the Python package" OFF)
 option(WAVECAST_FUZZ "Build everything with sanitizers, and wavecast-fuzz; needs Clang" OFF)
 option(WAVECAST_WERROR "Treat compiler warnings as errors" OFF)
-option(WAVECAST_FAST_BUILD "Use precompiled headers and merged sources where they pay" ON)
+option(WAVECAST_FAST_BUILD "Compile most folders as one unit each" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -60,6 +60,7 @@ if(WAVECAST_HAS_TORCH)
   file(GLOB train_sources CONFIGURE_DEPENDS train/*.cpp)
   add_library(wavecast_train STATIC ${train_sources})
   wavecast_configure(wavecast_train)
+  wavecast_merge(wavecast_train train)
   target_link_libraries(wavecast_train
     PUBLIC wavecast_corpus
     PRIVATE wavecast::torch Threads::Threads)

@@ -124,7 +124,7 @@ TEST(TraceOps, MissingArgumentsAreInferredFromTheNextShape) {
 
   const Workload workload = trace.read();
   EXPECT_EQ(format_args(workload.ops.at(0)), "groups=2 padding=3 stride=2");
-  EXPECT_THAT(workload.warnings, Contains(HasSubstr("neighbouring shapes for 1 ")));
+  EXPECT_THAT(workload.warnings, Contains(HasSubstr("no other arguments for 1 ")));
 }
 
 TEST(TraceSteps, ThePeriodIsTheGpusWhenTheHostRunsAhead) {
@@ -192,7 +192,7 @@ TEST(TraceSteps, LostKernelsAreWarnedOfUnlessAnotherStepIsWhole) {
     TraceBuilder trace = marked_training(steps);
     trace.call("cudaLaunchKernel", 1000 * steps - 100);
     EXPECT_THAT(trace.read().warnings,
-                testing::Conditional(steps == 1, ElementsAre(HasSubstr("kernels of 1 launches")),
+                testing::Conditional(steps == 1, ElementsAre(HasSubstr("lacks 1 kernel that")),
                                      IsEmpty()));
   }
 }

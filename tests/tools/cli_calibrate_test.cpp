@@ -68,7 +68,7 @@ TEST_F(CliCalibrate, WritesAModelFileThatNeedsNoStore) {
   EXPECT_NE(step_ms("l40s", {"--models", "slow.model"}), step_ms("l40s"));
   EXPECT_THAT(refusal({"predict", "step.csv", "--models", "slow.csv"}), HasSubstr("slow.csv"));
   EXPECT_THAT(refusal({"calibrate", "slow.csv", "--db", "a.db", "--output", "./a.db"}),
-              HasSubstr("is the store"));
+              HasSubstr("or the store"));
 }
 
 TEST_F(CliCalibrate, RefusesInputsWithoutUsableTimesAndKeepsNothing) {

@@ -28,7 +28,7 @@ std::vector<std::string> field_of_each(const nlohmann::json& array, const std::s
 
 TEST_F(Cli, PredictGivesTheDocumentedJson) {
   const auto result = json({"predict", "gpt2", "--to", "h100-sxm", "--ops"});
-  EXPECT_THAT(keys_of(result), UnorderedElementsAre("schema", "workload", "parallelism", "baseline",
+  EXPECT_THAT(keys_of(result), UnorderedElementsAre("schema", "workload", "what_if", "parallelism", "baseline",
                                                     "predictions", "warnings"));
   EXPECT_EQ(result["schema"], 1);
   EXPECT_EQ(result["workload"].dump(), R"({"measured":null,"name":"gpt2","origin":null})");

@@ -1,6 +1,6 @@
 """Runs clang-tidy on C++ sources, merging those of a target into one translation unit.
 
-Nearly all of clang-tidy's time goes on library headers, and merged sources pay for those once.
+Most of clang-tidy's time goes on library headers, and merged sources pay for those once.
 Sources whose private names clash are checked apart, which takes longer.
 """
 
@@ -14,6 +14,7 @@ import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -53,29 +54,31 @@ def group_by_target(paths: list[Path], build: Path) -> list[Unit]:
     return list(groups.values())
 
 
-def clang_tidy(unit: Unit) -> subprocess.CompletedProcess[str]:
+def clang_tidy(program: str, unit: Unit) -> subprocess.CompletedProcess[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as merged:
         merged.writelines(f'#include "{source.path}"  // NOLINT\n' for source in unit)
         merged.flush()
-        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", merged.name]
+        command = [program, "--quiet", f"--config-file={CONFIG}", merged.name]
         flags = dict.fromkeys(flag for source in unit for flag in source.flags)
         # Compiler warnings are the build's job, and merging would add some of its own.
         command += ["--", *flags, "-std=c++20", "-w", "-ferror-limit=0"]
         return subprocess.run(command, capture_output=True, text=True, errors="replace")
 
 
-def findings(unit: Unit) -> str:
+def findings(program: str, unit: Unit) -> str:
     """What clang-tidy objects to. A unit that does not compile as one is split and tried again."""
-    result = clang_tidy(unit)
+    result = clang_tidy(program, unit)
     blamed = {Path(path).resolve() for path in COMPILE_ERROR.findall(result.stdout)}
     if not blamed or len(unit) == 1:
         return (result.stdout or result.stderr or "clang-tidy failed") if result.returncode else ""
     apart = [source for source in unit[1:] if source.path in blamed] or unit[len(unit) // 2 :]
-    return findings([source for source in unit if source not in apart]) + findings(apart)
+    rest = [source for source in unit if source not in apart]
+    return findings(program, rest) + findings(program, apart)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", default="clang-tidy")
     parser.add_argument("--build", type=Path, required=True, help="has compile_commands.json")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("sources", type=Path, nargs="+")
@@ -86,7 +89,7 @@ def main() -> int:
     print(f"clang-tidy: {len(arguments.sources)} sources in {len(units)} units", flush=True)
     status = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for text in filter(None, pool.map(findings, units)):
+        for text in filter(None, pool.map(partial(findings, arguments.program), units)):
             print(text, flush=True)
             status = 1
     return status
