@@ -1,6 +1,7 @@
 // libFuzzer's entry points. $WAVECAST_FUZZ names the reader, and $WAVECAST_FUZZ_WORDS the file of
 // words that seeds.py wrote.
 #include <fstream>
+#include <vector>
 
 #include "mutate.h"
 #include "readers.h"
