@@ -15,7 +15,14 @@ function(wavecast_test folder)
   target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/${folder})
   target_compile_definitions(${target} PRIVATE WAVECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${target} PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
+  # Loading libtorch takes longer than most cases do, so those that need it share a process.
+  set(own_process *)
+  if(folder STREQUAL measure)
+    set(own_process Gpu*)
+    add_test(NAME Measure.OnTheCpu COMMAND ${target} --gtest_filter=-${own_process})
+  endif()
+  gtest_discover_tests(${target}
+    TEST_FILTER ${own_process} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
 endfunction()
 
 wavecast_test(devices wavecast::devices nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -82,8 +82,7 @@ if(WAVECAST_HAS_TORCH)
   target_link_libraries(wavecast-bench-inference PRIVATE wavecast_predict_internals wavecast::torch)
 endif()
 
-if(WAVECAST_FUZZ)
-  add_executable(wavecast-fuzz fuzz/main.cpp fuzz/mutate.cpp fuzz/readers.cpp)
-  wavecast_configure(wavecast-fuzz)
-  target_link_libraries(wavecast-fuzz PRIVATE wavecast::report -fsanitize=fuzzer)
-endif()
+# It links only with WAVECAST_FUZZ, but is always declared so that it is linted.
+add_executable(wavecast-fuzz EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/mutate.cpp fuzz/readers.cpp)
+wavecast_configure(wavecast-fuzz)
+target_link_libraries(wavecast-fuzz PRIVATE wavecast::report -fsanitize=fuzzer)

@@ -130,6 +130,8 @@ Database temporary_copy(const Database& original) {
   if (backup == nullptr) copy.check(sqlite3_errcode(copy.handle()));
   sqlite3_backup_step(backup, -1);
   copy.check(sqlite3_backup_finish(backup));
+  copy.execute("PRAGMA user_version");  // Reads the header, which can forbid writing.
+  if (sqlite3_db_readonly(copy.handle(), "main") != 0) copy.damaged("its header is not valid");
   return copy;
 }
 

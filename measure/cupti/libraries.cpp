@@ -57,7 +57,7 @@ Loader open_cupti() {
   constexpr std::string_view kPath = WAVECAST_CUPTI_LIBRARY;
   const char* name = &kPath[kPath.rfind('/') + 1];
   if (dlopen(name, RTLD_NOW | RTLD_NOLOAD) != nullptr) return Loader(name);
-  Loader built_with(kPath.data());
+  Loader built_with(WAVECAST_CUPTI_LIBRARY);
   return built_with.handle != nullptr ? built_with : Loader(name);
 }
 

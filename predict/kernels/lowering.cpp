@@ -48,7 +48,7 @@ Demand& Lowering::emit(KernelClass kind, const Work& work, const MathUnit& math,
 
 double alignment(double size, double limit) {
   double bits = 0;
-  for (double power = 2; power <= limit && size == round_up(size, power); power *= 2) ++bits;
+  for (int power = 2; power <= limit && size == round_up(size, power); power *= 2) ++bits;
   return bits;
 }
 

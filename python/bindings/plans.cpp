@@ -12,23 +12,20 @@ using PlanInput = std::variant<const Workload*, std::filesystem::path>;
 
 PlanOptions plan_options(const RunLength& length, const std::vector<int>& gpus,
                          const Parallelism& parallelism, Figure deadline_hours, Figure budget,
-                         RankBy rank_by, Tf32 tf32) {
+                         RankBy rank_by) {
   return {.length = length,
           .gpus = gpus,
           .parallelism = parallelism,
           .deadline_hours = deadline_hours,
           .budget = budget,
-          .rank_by = rank_by,
-          .predict = {.tf32 = tf32}};
+          .rank_by = rank_by};
 }
 
 /// An input that cannot be planned is listed in the report, unless none can: then it throws.
 Report plan_for(const std::vector<PlanInput>& inputs, const std::optional<std::string>& from,
-                const std::vector<std::string>& to, const PlanOptions& options,
-                const WhatIf& what_if, const OptionalPath& prices, const OptionalPath& models,
-                bool calibration, const OptionalPath& db) {
-  const cli::Predictor predictor(
-      {to, what_if, options.predict.tf32, as_option(models), as_option(db), calibration});
+                const cli::Request& request, const PlanOptions& options,
+                const OptionalPath& prices) {
+  const cli::Predictor predictor(request);
   cli::Planner planner(predictor, options, as_option(prices));
   std::string messages;
   for (const PlanInput& input : inputs) {

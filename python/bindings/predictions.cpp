@@ -6,20 +6,20 @@
 namespace wavecast::python {
 namespace {
 
-Report forecast_for(const Workload& workload, const std::vector<std::string>& to, Tf32 tf32,
-                    const std::optional<Parallelism>& parallelism, bool ops,
-                    const OptionalPath& models, bool calibration, const OptionalPath& db) {
-  const cli::Predictor predictor({to, {}, tf32, as_option(models), as_option(db), calibration});
-  return report_of(predictor.forecast(workload, {parallelism, ops}));
+cli::Request request_of(const std::vector<std::string>& to, std::optional<std::int64_t> batch,
+                        std::optional<DType> precision, Tf32 tf32, const OptionalPath& models,
+                        bool calibration, const OptionalPath& db) {
+  return {to, {batch, precision}, tf32, as_option(models), as_option(db), calibration};
 }
 
-/// `sides` is A and B, or A alone for both.
-Report comparison_of(std::vector<Workload> sides, const std::vector<std::string>& to, Tf32 tf32,
-                     const OptionalPath& models, bool calibration, const OptionalPath& db) {
-  const cli::Predictor predictor({to, {}, tf32, as_option(models), as_option(db), calibration});
-  std::optional<Workload> b;
-  if (sides.size() > 1) b = std::move(sides.back());
-  return report_of(predictor.compare(std::move(sides.front()), b));
+Report forecast_for(const Workload& workload, const cli::Request& request,
+                    const std::optional<Parallelism>& parallelism, bool ops, bool largest_batch) {
+  return report_of(cli::Predictor(request).forecast(workload, {parallelism, ops, largest_batch}));
+}
+
+Report comparison_of(const Workload& a, const std::optional<Workload>& b,
+                     const cli::Request& request) {
+  return report_of(cli::Predictor(request).compare(a, b));
 }
 
 /// What is none keeps its default.
@@ -49,11 +49,11 @@ void bind_predictions(nb::module_& module) {
   nb::enum_<Strategy>(module, "Strategy")
       .value("ddp", Strategy::kDdp)
       .value("fsdp", Strategy::kFsdp);
-  nb::class_<WhatIf>(module, "WhatIf")
-      .def(nb::init<std::optional<std::int64_t>, std::optional<DType>>());
-  const nb::class_<Parallelism> opaque(module, "Parallelism");
+  const nb::class_<cli::Request> opaque_request(module, "Request");
+  const nb::class_<Parallelism> opaque_parallelism(module, "Parallelism");
+
+  module.def("request", request_of);
   module.def("parallelism", parallelism_of);
-  module.def("apply", apply, WithoutGil());
   module.def("predict", forecast_for, WithoutGil());
   module.def("compare", comparison_of, WithoutGil());
   module.def("devices", list_devices, WithoutGil());

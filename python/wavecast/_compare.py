@@ -7,7 +7,7 @@ from typing import Any
 from . import _native
 from ._display import data_frame, html_table
 from ._errors import warn
-from ._options import AnyPath, Tf32, gpu_names, native_models, native_tf32
+from ._options import AnyPath, Tf32, native_request
 from ._results import Document
 from ._workload import Workload, load
 
@@ -49,9 +49,9 @@ def compare(
         side if isinstance(side, Workload) else load(side, db=db)
         for side in ([a] if b is None else [a, b])
     ]
-    natives = [side._native for side in sides]
-    sources = native_models(models, calibration, db)
-    result = Comparison(_native.compare(natives, gpu_names(to), native_tf32(tf32), *sources))
+    request = native_request(to, None, None, tf32, models, calibration, db)
+    other = None if b is None else sides[1]._native
+    result = Comparison(_native.compare(sides[0]._native, other, request))
     told = tuple(text for side in sides for text in side.warnings)
     warn(text for text in result.warnings if not text.endswith(told))
     return result

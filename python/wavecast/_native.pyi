@@ -27,9 +27,6 @@ class RankBy(enum.Enum):
     cost = 0
     time = 1
 
-class WhatIf:
-    def __init__(self, batch: int | None, precision: Precision | None, /) -> None: ...
-
 class RunLength:
     def __init__(
         self,
@@ -43,6 +40,7 @@ class RunLength:
         /,
     ) -> None: ...
 
+class Request: ...
 class Parallelism: ...
 class PlanOptions: ...
 
@@ -68,18 +66,24 @@ def printable(text: str, /) -> str: ...
 def load(name: _Path, origin: str | None, db: _Path | None, /) -> Workload: ...
 def load_all(file: _Path, origin: str | None, /) -> list[Workload]: ...
 def parse(text: str, name: str, /) -> Workload: ...
-def predict(
-    workload: Workload,
+def request(
     to: Sequence[str],
+    batch: int | None,
+    precision: Precision | None,
     tf32: Tf32,
-    parallelism: Parallelism | None,
-    ops: bool,
     models: _Path | None,
     calibration: bool,
     db: _Path | None,
     /,
+) -> Request: ...
+def predict(
+    workload: Workload,
+    request: Request,
+    parallelism: Parallelism | None,
+    ops: bool,
+    largest_batch: bool,
+    /,
 ) -> Report: ...
-def apply(what_if: WhatIf, workload: Workload, /) -> Workload: ...
 def parallelism(
     gpus: int,
     strategy: Strategy,
@@ -95,30 +99,17 @@ def plan_options(
     deadline_hours: float | None,
     budget: float | None,
     rank_by: RankBy,
-    tf32: Tf32,
     /,
 ) -> PlanOptions: ...
 def plan(
     inputs: Sequence[Workload | _Path],
     origin: str | None,
-    to: Sequence[str],
+    request: Request,
     options: PlanOptions,
-    what_if: WhatIf,
     prices: _Path | None,
-    models: _Path | None,
-    calibration: bool,
-    db: _Path | None,
     /,
 ) -> Report: ...
-def compare(
-    sides: Sequence[Workload],
-    to: Sequence[str],
-    tf32: Tf32,
-    models: _Path | None,
-    calibration: bool,
-    db: _Path | None,
-    /,
-) -> Report: ...
+def compare(a: Workload, b: Workload | None, request: Request, /) -> Report: ...
 def devices(gpu: str, /) -> Report: ...
 def default_store_path() -> Path: ...
 def add(db: _Path, workloads: Sequence[Workload], keep_names: bool, /) -> Report: ...

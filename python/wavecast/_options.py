@@ -31,6 +31,7 @@ class StepOptions(TypedDict, total=False):
 
 class PredictOptions(StepOptions, total=False):
     ops: bool
+    largest_batch: bool
     gpus: int | None
 
 
@@ -92,15 +93,21 @@ def chosen(choices: type[Choice], keyword: str, word: str) -> Choice:
     return choices[word]
 
 
-def native_tf32(choice: Tf32) -> _native.Tf32:
-    word = ("on" if choice else "off") if isinstance(choice, bool) else choice
-    return chosen(_native.Tf32, "tf32", word)
-
-
-def native_what_if(batch: int | None, precision: Precision | None) -> _native.WhatIf:
+def native_request(
+    to: str | Iterable[str] | None,
+    batch: int | None,
+    precision: Precision | None,
+    tf32: Tf32,
+    models: AnyPath | None,
+    calibration: bool,
+    db: AnyPath | None,
+) -> _native.Request:
     expect("a whole number", batch=batch)
+    expect("a path", models=models, db=db)
     dtype = None if precision is None else chosen(_native.Precision, "precision", precision)
-    return _native.WhatIf(batch, dtype)
+    word = ("on" if tf32 else "off") if isinstance(tf32, bool) else tf32
+    switch = chosen(_native.Tf32, "tf32", word)
+    return _native.request(gpu_names(to), batch, dtype, switch, models, bool(calibration), db)
 
 
 def native_parallelism(
@@ -114,10 +121,3 @@ def native_parallelism(
     expect("a number", bus_bandwidth=bus_bandwidth, network_bandwidth=network_bandwidth)
     how = chosen(_native.Strategy, "strategy", strategy)
     return _native.parallelism(gpus, how, gpus_per_node, bus_bandwidth, network_bandwidth)
-
-
-def native_models(
-    models: AnyPath | None, calibration: bool, db: AnyPath | None
-) -> tuple[AnyPath | None, bool, AnyPath | None]:
-    expect("a path", models=models, db=db)
-    return models, bool(calibration), db

@@ -14,12 +14,9 @@ from ._options import (
     Tf32,
     chosen,
     expect,
-    gpu_names,
     listed,
-    native_models,
     native_parallelism,
-    native_tf32,
-    native_what_if,
+    native_request,
 )
 from ._results import Document, Record
 from ._workload import Workload
@@ -158,12 +155,10 @@ def plan(
         deadline,
         budget,
         chosen(_native.RankBy, "rank_by", rank_by),
-        native_tf32(tf32),
     )
     natives = [each._native if isinstance(each, Workload) else each for each in given]
-    what_if = native_what_if(batch, precision)
-    sources = native_models(models, calibration, db)
-    result = Plan(_native.plan(natives, from_, gpu_names(to), options, what_if, prices, *sources))
+    request = native_request(to, batch, precision, tf32, models, calibration, db)
+    result = Plan(_native.plan(natives, from_, request, options, prices))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}
     warn(text for text in (*result.errors.values(), *result.warnings) if text not in told)
     return result

@@ -58,6 +58,14 @@ class Baseline(Record):
     measured: bool
 
 
+class WhatIf(Record):
+    """`batch` and `precision` are None unless the step was changed to them."""
+
+    batch: int | None
+    precision: Literal["bf16", "fp16"] | None
+    tf32: Literal["default", "on", "off"]
+
+
 class Parallelism(Record):
     gpus: int
     strategy: Literal["ddp", "fsdp"]
@@ -98,7 +106,7 @@ class OpPrediction(Record):
 
 
 class Prediction(Record):
-    """One step on one GPU. `ops` is empty unless `predict` was given `ops=True`."""
+    """One step on one GPU. `ops` is empty, and `largest_batch` None, unless `predict` was asked."""
 
     device: str
     basis: Literal["measured", "sibling", "datasheet"]
@@ -113,6 +121,7 @@ class Prediction(Record):
     exposed_communication_ms: float
     peak_memory_gb: float | None
     fits: Literal["yes", "tight", "no", "unknown"]
+    largest_batch: int | None
     memory: Memory
     phases: Phases
     unsupported_dtypes: list[str]
@@ -213,6 +222,7 @@ class Forecast(Document[Prediction]):
         fields = json.loads(report.json())
         self.workload = Origin(fields["workload"])
         self.baseline = Baseline(fields["baseline"])
+        self.what_if = WhatIf(fields["what_if"])
         parallelism = fields["parallelism"]
         self.parallelism = Parallelism(parallelism) if parallelism else None
         warnings = warnings_of(fields)

@@ -19,11 +19,8 @@ from ._options import (
     Strategy,
     Tf32,
     expect,
-    gpu_names,
-    native_models,
     native_parallelism,
-    native_tf32,
-    native_what_if,
+    native_request,
 )
 from ._results import Forecast, Measured, Prediction, Table, warnings_of
 
@@ -92,6 +89,7 @@ class Workload:
         to: str | Iterable[str] | None = None,
         *,
         ops: bool = False,
+        largest_batch: bool = False,
         batch: int | None = None,
         precision: Precision | None = None,
         gpus: int | None = None,
@@ -112,12 +110,9 @@ class Workload:
         parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
         if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
-        step = _native.apply(native_what_if(batch, precision), self._native)
-        sources = native_models(models, calibration, db)
+        request = native_request(to, batch, precision, tf32, models, calibration, db)
         forecast = Forecast(
-            _native.predict(
-                step, gpu_names(to), native_tf32(tf32), parallelism, bool(ops), *sources
-            )
+            _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))
         )
         warn(text for text in forecast.warnings if text not in self.warnings)
         return forecast[0] if isinstance(to, str) and len(forecast) == 1 else forecast

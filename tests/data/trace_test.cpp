@@ -191,9 +191,9 @@ TEST(TraceSteps, LostKernelsAreWarnedOfUnlessAnotherStepIsWhole) {
   for (const int steps : {1, 3}) {
     TraceBuilder trace = marked_training(steps);
     trace.call("cudaLaunchKernel", 1000 * steps - 100);
-    EXPECT_THAT(trace.read().warnings,
-                testing::Conditional(steps == 1, ElementsAre(HasSubstr("lacks 1 kernel that")),
-                                     IsEmpty()));
+    EXPECT_THAT(
+        trace.read().warnings,
+        testing::Conditional(steps == 1, ElementsAre(HasSubstr("lacks 1 kernel that")), IsEmpty()));
   }
 }
 

@@ -135,7 +135,7 @@ def test_the_command_writes_and_predicts_whatever_the_step_prints(binary: Path) 
     [
         ("hf:gpt2", "/no/python", 3, "$WAVECAST_PYTHON_EXECUTABLE"),
         ("hf:gpt2 --to a100", "/no/python", 2, "a100-sxm-80gb"),
-        ("train.py:make_step --output train.py", "/no/python", 2, "the model's own file"),
+        ("train.py:make_step --output train.py", "/no/python", 2, "is the input"),
         ("hf:gpt2 --batch many", sys.executable, 2, "wavecast: error: --batch"),
     ],
 )

@@ -35,7 +35,7 @@ def test_the_declared_fields_are_those_of_the_json():
     (prediction,) = forecast
     origin = forecast.workload
     records = [prediction, prediction.phases, prediction.ops[0], origin, origin.measured]
-    records += [forecast.baseline, forecast.parallelism, prediction.memory]
+    records += [forecast.baseline, forecast.what_if, forecast.parallelism, prediction.memory]
     records.append(wavecast.plan(TINY, "l4", steps=1)[0])
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())
     for record in records:
@@ -48,6 +48,15 @@ def test_every_key_of_the_json_is_an_attribute():
         assert set(result.to_dict()) - {"schema"} <= set(vars(result))
     with pytest.raises(AttributeError, match="name cannot be set"):
         workload.name = "other"
+
+
+def test_the_largest_batch_fits_and_the_next_does_not():
+    workload = wavecast.load("lstm")
+    largest = workload.predict("t4", largest_batch=True).largest_batch
+    assert [workload.predict("t4", batch=n).fits for n in (largest, largest + 1)] == [
+        "yes",
+        "tight",
+    ]
 
 
 def test_one_gpu_gives_a_prediction_and_several_a_forecast():

@@ -143,7 +143,7 @@ def test_measure_takes_what_track_hands_it(binary, monkeypatch):
     document["ops"] = [op | {"kernels": [{"name": 0, "time_ms": 1}]}]
     workload = _track._with_metrics(_track._native.parse(json.dumps(document), "one"), 0.5, "cpu")
     (warning,) = wavecast.Workload(workload).warnings
-    assert warning.startswith("1 kernels have no metrics")
+    assert warning.startswith("No metrics for 1 kernel:")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -28,17 +28,18 @@ std::vector<std::string> field_of_each(const nlohmann::json& array, const std::s
 
 TEST_F(Cli, PredictGivesTheDocumentedJson) {
   const auto result = json({"predict", "gpt2", "--to", "h100-sxm", "--ops"});
-  EXPECT_THAT(keys_of(result), UnorderedElementsAre("schema", "workload", "what_if", "parallelism", "baseline",
-                                                    "predictions", "warnings"));
+  EXPECT_THAT(keys_of(result), UnorderedElementsAre("schema", "workload", "what_if", "parallelism",
+                                                    "baseline", "predictions", "warnings"));
   EXPECT_EQ(result["schema"], 1);
   EXPECT_EQ(result["workload"].dump(), R"({"measured":null,"name":"gpt2","origin":null})");
 
   const auto& row = result["predictions"][0];
-  EXPECT_THAT(keys_of(row),
-              UnorderedElementsAre("device", "basis", "step_ms", "step_ms_low", "step_ms_high",
-                                   "speedup", "peak_memory_gb", "fits", "memory", "kernel_ms",
-                                   "modelled_share", "bound", "phases", "communication_ms",
-                                   "exposed_communication_ms", "unsupported_dtypes", "ops"));
+  EXPECT_THAT(
+      keys_of(row),
+      UnorderedElementsAre("device", "basis", "step_ms", "step_ms_low", "step_ms_high", "speedup",
+                           "peak_memory_gb", "fits", "largest_batch", "memory", "kernel_ms",
+                           "modelled_share", "bound", "phases", "communication_ms",
+                           "exposed_communication_ms", "unsupported_dtypes", "ops"));
   EXPECT_THAT(keys_of(row["phases"]),
               UnorderedElementsAre("forward_ms", "backward_ms", "optimizer_ms", "other_ms"));
   EXPECT_THAT(keys_of(row["ops"][0]), UnorderedElementsAre("op", "inputs", "args", "dtype", "phase",

@@ -51,7 +51,7 @@ def test_shows_why_an_upcast_softmax_costs_five_times_as_much(run, as_json):
     assert "float16 -> float32" in text
     assert "\nto float32 " in text
     assert "\nto float16 " in text
-    assert "Ops that only it runs take" in text
+    assert "Ops that the other side lacks take" in text
 
 
 def test_one_workload_on_two_gpus_adds_up_to_its_predictions(run, as_json):
@@ -106,7 +106,7 @@ def test_a_formula_stays_text_in_csv(run):
         ("compare a --to l4", "Give a second workload, or two GPUs"),
         ("compare a --to all", "one GPU or two"),
         ("predict a --timeline a", "Give --timeline another file"),
-        ("predict a --timeline no/folder", "a file that can be written"),
+        ("predict a --timeline no/folder", "a folder that exists"),
         ("predict a --timeline out --gpus 2", "excludes"),
         ("devices --format html", "html"),
     ],

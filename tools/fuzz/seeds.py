@@ -144,7 +144,9 @@ def seeds() -> dict[str, list[bytes]]:
             table.encode(),
             table.replace(",", ";").replace(".", ",").encode("utf-16"),
         ],
-        "workload": [(FIXTURES / f"{kind}-v1.json").read_bytes() for kind in ("workload", "capture")],
+        "workload": [
+            (FIXTURES / f"{kind}-v1.json").read_bytes() for kind in ("workload", "capture")
+        ],
         "store": [small_store("store-v1.db"), small_store("store-v2.db")],
         "device": [
             (ROOT / "devices/catalog/a10.json").read_bytes(),

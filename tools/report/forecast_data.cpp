@@ -55,6 +55,10 @@ Json memory_json(const MemoryEstimate& memory) {
           {"capacity_gb", memory.capacity_gb}};
 }
 
+std::optional<std::int64_t> largest_batch_on(const ForecastReport& report, std::size_t device) {
+  return report.largest_batches.empty() ? std::nullopt : report.largest_batches[device];
+}
+
 Json prediction_json(const ForecastReport& report, std::size_t device) {
   const Prediction& prediction = report.forecast.predictions[device];
   Json json = {{"device", prediction.device},
@@ -70,12 +74,10 @@ Json prediction_json(const ForecastReport& report, std::size_t device) {
                {"exposed_communication_ms", prediction.exposed_communication_ms},
                {"peak_memory_gb", optional_json(prediction.memory.peak_gb)},
                {"fits", to_string(prediction.memory.fits)},
+               {"largest_batch", optional_json(largest_batch_on(report, device))},
                {"memory", memory_json(prediction.memory)},
                {"phases", phases_json(prediction.phases)},
                {"unsupported_dtypes", unsupported_dtype_names(prediction)}};
-  if (!report.largest_batches.empty()) {
-    json["largest_batch"] = optional_json(report.largest_batches[device]);
-  }
   if (report.ops) json["ops"] = ops_json(*report.ops, device);
   return json;
 }
@@ -84,7 +86,7 @@ Table step_rows(const ForecastReport& report) {
   Table table = table_of({"device", "basis", "step_ms", "step_ms_low", "step_ms_high", "speedup",
                           "kernel_ms", "modelled_share", "bound", "forward_ms", "backward_ms",
                           "optimizer_ms", "other_ms", "unsupported_dtypes", "communication_ms",
-                          "exposed_communication_ms", "peak_memory_gb", "fits"});
+                          "exposed_communication_ms", "peak_memory_gb", "fits", "largest_batch"});
   for (const Prediction& row : report.forecast.predictions) {
     table.rows.push_back(
         {row.device, std::string(to_string(row.basis)), row.step_ms, row.step_ms_low,
@@ -93,11 +95,8 @@ Table step_rows(const ForecastReport& report) {
          row.phases.backward_ms, row.phases.optimizer_ms, row.phases.other_ms,
          fmt::format("{}", fmt::join(unsupported_dtype_names(row), " ")), row.communication_ms,
          row.exposed_communication_ms, optional_cell(row.memory.peak_gb),
-         std::string(to_string(row.memory.fits))});
-  }
-  if (!report.largest_batches.empty()) table.columns.push_back({"largest_batch"});
-  for (std::size_t i = 0; i < report.largest_batches.size(); ++i) {
-    table.rows[i].push_back(optional_cell(report.largest_batches[i]));
+         std::string(to_string(row.memory.fits)),
+         optional_cell(largest_batch_on(report, table.rows.size()))});
   }
   return table;
 }

@@ -107,7 +107,7 @@ at::Tensor make_input(const Op& op, const Operands& operands, char role, std::si
     return at::arange(bags, indices).mul_(bag);
   }
   if (const std::optional<std::int64_t> bound = index_bound(op, operands, role, position)) {
-    return at::empty(spec.shape, indices).random_(0, *bound);
+    return at::empty(spec.shape, indices).random_(0, bound);
   }
   return random_tensor(spec, operands.device, is_one_of(role, "iwb") ? -1 : 0.01);
 }

@@ -61,7 +61,7 @@ std::vector<Device> compared_devices(const std::vector<Device>& named, const Wor
 std::optional<std::filesystem::path> existing_store(const std::optional<std::string>& db) {
   try {
     std::error_code error;
-    const std::filesystem::path path = store_path(db);
+    std::filesystem::path path = store_path(db);
     if (std::filesystem::exists(path, error) || error) return path;
   } catch (const InputError&) {
     return std::nullopt;

@@ -29,7 +29,7 @@ Html differences_section(const CompareReport& report) {
   std::vector<Html> rows;
   for (const ComparedOp& op : report.ops) {
     const auto& [a, b] = op.sides;
-    rows.emplace_back(Html(
+    rows.push_back(Html(
         "<tr><td class='name'>{} <span class='soft'>{}</span>{}</td>"
         "<td class='plot'><div class='track thin'>{}</div><div class='track thin'>{}</div></td>"
         "{}{}<td class='figure'><b>{}</b></td></tr>\n",

@@ -76,7 +76,7 @@ Html costliest_ops_section(std::span<const OpGroup> ops, std::string_view device
   for (const OpGroup* group : ranked) {
     const double time_ms = group->total_ms();
     const std::string_view phase = to_string(group->phase);
-    rows.emplace_back(Html(
+    rows.push_back(Html(
         "<tr><td class='name'>{}{}</td><td>{}</td>"
         "<td class='roomy'>{}</td><td class='figure roomy'>{}</td><td class='figure'>{}</td>"
         "<td class='figure'>{:.1f}%</td><td class='plot roomy'><div class='track "
