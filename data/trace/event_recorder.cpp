@@ -1,5 +1,6 @@
 #include "trace/event_recorder.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 #include <span>
@@ -19,6 +20,11 @@ bool is_query(std::string_view call) {
        "Destroy", "SetDevice", "CallConfiguration"});
   return std::ranges::any_of(
       kWords, [&](std::string_view word) { return call.find(word) != std::string_view::npos; });
+}
+
+bool is_gpu_work(Category category) {
+  return category == Category::kKernel || category == Category::kCopy ||
+         category == Category::kMemset;
 }
 
 template <typename Item>
@@ -67,6 +73,11 @@ void EventRecorder::record(const RawEvent& event) {
     }
   } catch (const ImpossibleValue&) {
     ++events_.damaged_events;
+    if (is_gpu_work(event.category) && !events_.first_impossible_work) {
+      events_.first_impossible_work =
+          fmt::format("the event '{:.60}' with ts {:.30} and dur {:.30}", event[Field::kName],
+                      event[Field::kStart], event[Field::kDuration]);
+    }
   }
 }
 
@@ -97,8 +108,10 @@ void EventRecorder::record_activity(const RawEvent& event, Activity::Kind kind) 
   const std::int64_t device = parse_id(event[Field::kDevice], parse_id(event[Field::kProcess], 0));
   const Nanos start = parse_timestamp(event[Field::kStart]);
   const Nanos duration = parse_duration(event[Field::kDuration]);
-  if (start <= 0 && duration == 0)
-    throw ImpossibleValue();  // CUPTI's mark for times that it missed.
+  if (start <= 0 && duration == 0) {  // CUPTI's mark for times that it missed.
+    ++events_.damaged_events;
+    return;
+  }
   events_.activities.push_back({.start = start,
                                 .duration = duration,
                                 .correlation = parse_id(event[Field::kCorrelation]),

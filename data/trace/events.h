@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -84,7 +85,9 @@ struct Events {
   /// Library versions and the world size. No other metadata is ever read.
   std::map<std::string, std::string, std::less<>> provenance;
 
-  std::int64_t damaged_events = 0;   ///< Given up for invalid JSON or impossible numbers.
+  std::int64_t damaged_events = 0;  ///< Given up for invalid JSON or impossible numbers.
+  /// Where the first kernel, copy or memset with an impossible number is, in words.
+  std::optional<std::string> first_impossible_work;
   std::int64_t repeated_events = 0;  ///< Copies of a kernel's event, as joining files leaves.
   bool cut_short = false;            ///< The file ends before its event list does.
 };

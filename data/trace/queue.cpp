@@ -89,6 +89,7 @@ Queue link_launches(Events& events, int device) {
   const std::vector<const ApiCall*> calls = by_correlation(events.calls);
 
   Queue queue;
+  queue.work.reserve(events.activities.size());
   for (const Activity& activity : events.activities) queue.work.push_back(link(activity, calls));
   events.damaged_events += static_cast<std::int64_t>(drop_misplaced(queue.work));
 

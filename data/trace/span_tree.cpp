@@ -34,7 +34,7 @@ std::vector<Node> nodes_in(const Events& events, std::span<const SpanRole> roles
   // With times in whole microseconds, a span and its child often start and end together.
   std::ranges::sort(nodes, {}, [&](const Node& node) {
     return std::tuple(node.span->start, -node.span->duration, is_op(node), node.aten.depth,
-                      std::string_view(events.strings[node.span->name]), -node.span->sequence);
+                      std::string_view(events.strings[node.span->name]), ~node.span->sequence);
   });
   const auto repeats = [](const Node& one, const Node& other) {
     return *one.span == *other.span && one.span->duration > 0;

@@ -140,6 +140,7 @@ SteadyStep choose_step(const Events& events, std::span<const Window> windows,
   });
   warn_if_incomplete(typical, warnings);
   steady.window = typical.window;
+  steady.lacks_kernels = typical.lost > 0;
   return steady;
 }
 

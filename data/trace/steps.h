@@ -14,6 +14,7 @@ struct SteadyStep {
   Window window;
   double step_ms = 0;              ///< The median of `periods_ms`.
   std::vector<double> periods_ms;  ///< Of the steady steps.
+  bool lacks_kernels = false;
 };
 
 /// The most typical of `windows` that is neither a warm-up nor incomplete, as far as there is a

@@ -35,6 +35,15 @@ namespace {
       path.string(), events.cut_short ? " before it is cut short" : ""));
 }
 
+/// For a trace that has no step which is known to be whole.
+void refuse_impossible_work(const std::filesystem::path& path, const Events& events) {
+  if (!events.first_impossible_work) return;
+  throw InputError(fmt::format(
+      "{}: {} has a number that is NaN, negative or too large, and no step is whole without it. "
+      "Correct or remove the event, or record the trace again.",
+      path.string(), *events.first_impossible_work));
+}
+
 std::vector<std::string> damage_warnings(const Events& events) {
   std::vector<std::string> warnings;
   if (events.cut_short) {
@@ -109,9 +118,15 @@ std::vector<Tick> gpu_ticks(const Events& events, const Queue& queue) {
 }
 
 std::vector<Tick> cpu_ticks(const Events& events, std::span<const SpanRole> roles) {
+  // Most spans are views and allocations, which would double the memory that a large trace takes.
+  std::vector<bool> works(roles.size());
+  for (std::size_t name = 0; name < roles.size(); ++name) {
+    works[name] = roles[name] == SpanRole::kAtenOp && !aten_kind(events.strings[name]).may_be_idle;
+  }
   std::vector<Tick> ticks;
+  ticks.reserve(events.spans.size());
   for (const Span& span : events.spans) {
-    if (roles[span.name] != SpanRole::kAtenOp) continue;
+    if (!works[span.name]) continue;
     ticks.push_back({span.start, span.start, end_of(span), span.name, span.arguments});
   }
   std::ranges::sort(ticks, {}, [&](const Tick& tick) {
@@ -169,12 +184,15 @@ void warn_of_unseen_work(Workload& workload) {
 }
 
 /// Fills in the steady step's ops from the launches on `device`, and on a CUDA GPU its times.
-void read_gpu_step(Events& events, int device, Workload& workload) {
+void read_gpu_step(Events& events, int device, const std::filesystem::path& path,
+                   Workload& workload) {
   const std::vector<SpanRole> roles = span_roles(events);
   const Queue queue = link_launches(events, device);
   const auto step =
       find_step(events, roles, gpu_ticks(events, queue), queue.lost, workload.warnings);
+  if (!step || step->lacks_kernels || events.calls.empty()) refuse_impossible_work(path, events);
   if (!step) return;
+
   const auto earlier = work_before(queue, step->window.start);
   const auto work = work_before(queue, step->window.end).subspan(earlier.size());
 
@@ -254,14 +272,15 @@ Workload read_step(Events events, const std::filesystem::path& path, const LoadO
 
   const std::optional<int> device = busiest_device(events, workload.warnings);
   if (!device) {
+    refuse_impossible_work(path, events);
     read_cpu_step(events, workload);
     keep_shapes_only(workload, "has no GPU kernels");
   } else if (is_amd(events, *device)) {
-    read_gpu_step(events, *device, workload);
+    read_gpu_step(events, *device, path, workload);
     keep_shapes_only(workload, "is from an AMD GPU");
   } else {
     workload.origin = find_origin(events, *device, path, options, workload.warnings);
-    read_gpu_step(events, *device, workload);
+    read_gpu_step(events, *device, path, workload);
   }
   if (workload.ops.empty()) refuse_empty(path, events);
   if (workload.measured && workload.measured->step_ms > limits::kTimeMs) {

@@ -253,11 +253,10 @@ TEST_F(StoreFile, KillsLeaveEveryImportWholeOrAbsent) {
             2 * kRows);
 }
 
-TEST(StoreFile, AnOldOneWithADamagedHeaderIsBadInputAndNotAMatterOfPermissions) {
+TEST_F(StoreFile, AnOldOneWithADamagedHeaderIsBadInputAndNotAMatterOfPermissions) {
   constexpr std::size_t kWriteVersion = 18;  // Its place in SQLite's header.
   std::string bytes = bytes_of(source_dir() / "tests/data/fixtures/store-v1.db");
   bytes[kWriteVersion] = 50;
-  const TempDir folder;
   EXPECT_THAT([&] { Store::open_read_only(folder.write("old.db", bytes)); }, refuses("damaged"));
 }
 

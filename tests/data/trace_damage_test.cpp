@@ -27,6 +27,27 @@ TEST(TraceDamage, AKernelWithoutTimesOrFarFromItsLaunchIsLostAndNotTheStepsStart
   }
 }
 
+TEST(TraceDamage, AKernelWithAnImpossibleTimeIsAnErrorUnlessAnotherStepIsWhole) {
+  for (const std::string time : {"NaN", "-5", "1e300"}) {
+    test::TraceBuilder trace = three_kernels(0);
+    std::string& last = trace.events.back();
+    last.replace(last.find(R"("dur":100)"), 9, R"("dur":)" + time);
+    EXPECT_THAT(
+        [&] { return trace.read(); },
+        test::refuses("tiny.json: the event 'aten::relu_kernel' with ts 408 and dur " + time));
+
+    trace.step(2, 1000, 1000);
+    trace.op("aten::relu", 1000, 100);
+    EXPECT_THAT(trace.read().warnings, Contains(HasSubstr("1 damaged event")));
+  }
+}
+
+TEST(TraceDamage, TheLowestSequenceNumberIsOneLikeAnyOther) {
+  test::TraceBuilder trace = three_kernels(0);
+  trace.span("aten::view", 700, 5, R"("Sequence number":-9223372036854775808)");
+  EXPECT_THAT(trace.read().ops, testing::SizeIs(3));
+}
+
 TEST(TraceDamage, AGpuClockThatIsFarOffIsNoDamage) {
   test::TraceBuilder trace;
   trace.step(1, 100'000'000, 1000);

@@ -53,10 +53,8 @@ def test_every_key_of_the_json_is_an_attribute():
 def test_the_largest_batch_fits_and_the_next_does_not():
     workload = wavecast.load("lstm")
     largest = workload.predict("t4", largest_batch=True).largest_batch
-    assert [workload.predict("t4", batch=n).fits for n in (largest, largest + 1)] == [
-        "yes",
-        "tight",
-    ]
+    fits = [workload.predict("t4", batch=batch).fits for batch in (largest, largest + 1)]
+    assert fits == ["yes", "tight"]
 
 
 def test_one_gpu_gives_a_prediction_and_several_a_forecast():

@@ -109,11 +109,11 @@ def test_an_impossible_number_is_never_a_prediction(read, number):
         ("input", workload('"inputs":[{"shape":[@]}]')),
         ("input", workload('"kernels":[{"name":0,"time_ms":@}]')),
         ("input", workload('"kernels":[{"name":0,"metrics":{"m":@}}]')),
+        ("input", trace("@")),
         ("device", '{"id":"t4","bandwidth_gb_per_s":@}'),
         ("prices", "gpu,price_per_hour\nt4,@"),
     ]:
         assert "error: file" in read(kind, text.replace("@", number), status=2)
-    assert "1 damaged event" in read("input", trace(number))
 
 
 def test_numbers_that_would_overflow_later_are_refused(read):

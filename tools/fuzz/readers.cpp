@@ -113,12 +113,14 @@ void read_trace(std::string_view bytes) {
 
 void read_text(std::string_view bytes) { use(load_text(bytes, "input"), bytes); }
 
-void read_store(std::string_view bytes) {
+void read_store(std::string_view bytes) try {
   const ScratchFile file(bytes);
   const Store store = Store::open_read_only(file.path());
   for (const std::string& name : store.names()) {
     for (const Workload& step : store.load_all(name)) use(step, bytes);
   }
+} catch (const MachineError& error) {
+  throw InputError(error.what());  // SQLite reports some damage as a lack of memory.
 }
 
 void read_device(std::string_view bytes) {
@@ -135,7 +137,9 @@ void read_model(std::string_view bytes) {
 }
 
 void read_prices(std::string_view bytes) {
-  const PriceList list = PriceList::parse(bytes, "prices.csv");
+  Catalog catalog;  // A small one, or looking up misspelt names would take all the time.
+  catalog.add(some_gpu());
+  const PriceList list = PriceList::parse(bytes, "prices.csv", catalog);
   for (const Price& price : list.prices) require_amount(price.per_hour);
   if (bytes.size() % 8 == 0) write_plan(ordinary_step(), list);
 }
