@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
+#include <tuple>
 
 #include "wavecast/csv.h"
 #include "wavecast/embedded.h"
@@ -85,14 +88,27 @@ bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-/// A row that repeats another adds nothing.
-void add_price(std::vector<Price>& prices, Price price) {
-  const auto same = [&](const Price& other) {
-    return other.device == price.device && other.provider == price.provider &&
-           other.per_hour == price.per_hour;
-  };
-  if (std::ranges::none_of(prices, same)) prices.push_back(std::move(price));
-}
+/// Finds each spelling of a GPU once, since lists repeat them for every provider.
+class GpuNames {
+ public:
+  explicit GpuNames(const Catalog& catalog) : catalog_(catalog) {}
+
+  /// Null, and the first time a warning, for a GPU that the catalog cannot tell.
+  const Device* find(std::string_view name, std::size_t line, PriceList& list) {
+    const auto [entry, is_new] = found_.try_emplace(std::string(name));
+    try {
+      if (is_new) entry->second = &catalog_.get(name);
+    } catch (const InputError& error) {
+      list.warnings.push_back(
+          fmt::format("{}:{}: the price is left out: {}", list.source, line, error.what()));
+    }
+    return entry->second;
+  }
+
+ private:
+  const Catalog& catalog_;
+  std::map<std::string, const Device*> found_;
+};
 
 }  // namespace
 
@@ -105,6 +121,8 @@ PriceList PriceList::parse(std::string_view bytes, const std::string& name,
 
   const CsvReader::Column currency = csv.column("currency");
   PriceList list{.source = name};
+  GpuNames gpus(catalog);
+  std::set<std::tuple<const Device*, double, std::string>> seen;  // A repeated row adds nothing.
   for (std::size_t rows = 1; csv.next(); ++rows) {
     if (rows > kMostPriceRows) {
       csv.refuse(fmt::format("more than the limit of {} prices. Keep those that you need.",
@@ -115,12 +133,9 @@ PriceList PriceList::parse(std::string_view bytes, const std::string& name,
     if (is_digits(csv.text(provider)) && is_digits(split_price(csv.text(per_hour)).amount)) {
       csv.refuse(provider, "looks like the price's decimals. Write the price with a point.");
     }
-    try {
-      add_price(list.prices,
-                {catalog.get(csv.text(gpu)).id, *amount, std::string(csv.text(provider))});
-    } catch (const InputError& error) {
-      list.warnings.push_back(
-          fmt::format("{}:{}: the price is left out: {}", name, csv.line(), error.what()));
+    const Device* device = gpus.find(csv.text(gpu), csv.line(), list);
+    if (device != nullptr && seen.emplace(device, *amount, csv.text(provider)).second) {
+      list.prices.push_back({device->id, *amount, std::string(csv.text(provider))});
     }
   }
   if (list.prices.empty()) {

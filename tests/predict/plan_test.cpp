@@ -153,6 +153,10 @@ TEST(Prices, TheBuiltInOnesAreDatedAndKnownToTheCatalog) {
   EXPECT_THAT(PriceList::builtin().warnings, ElementsAre());
 }
 
+TEST(Prices, WarnOnceOfAnUnknownGpuHoweverManyProvidersHaveIt) {
+  EXPECT_THAT(price_rows("t4,1,a\nMI300X,2,a\nMI300X,3,b").warnings, ElementsAre(HasSubstr(":3:")));
+}
+
 TEST(Prices, TakeACurrencyColumnAndWarnOfOthers) {
   const PriceList list = PriceList::parse("gpu,price_per_hour,currency,gpus\nt4,8,EUR,4", "p.csv");
   EXPECT_EQ(list.currency, "€");
