@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstdint>
-
 #include "ops/work.h"
 
 namespace wavecast::corpus {
@@ -25,13 +23,13 @@ struct GroupName {
   }
 };
 
+}  // namespace
+
 std::uint64_t fnv1a(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return hash;
 }
-
-}  // namespace
 
 std::string shape_group(const Op& op) {
   Op forward{.name = op.name, .inputs = op.inputs, .args = op.args};

@@ -40,6 +40,16 @@ double roofline_ms(const Op& op, const Device& device) {
   return std::max(total_flops / (tflops * 1e9), total_bytes / (device.bandwidth_gb_per_s * 1e6));
 }
 
+double roofline_error(const Workload& step, const Device& device, double measured_ms,
+                      std::optional<Phase> phase) {
+  double time_ms = 0;
+  for (const Op& op : step.ops) {
+    if (!phase || op.phase == phase)
+      time_ms += roofline_ms(op, device) * static_cast<double>(op.count);
+  }
+  return absolute_error(time_ms, measured_ms);
+}
+
 Baselines ratio_baselines(const Timed& origin, const Timed& destination) {
   const auto error = [&](double origin_rate, double destination_rate) {
     return absolute_error(origin.time_ms * origin_rate / destination_rate, destination.time_ms);

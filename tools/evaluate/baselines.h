@@ -10,6 +10,10 @@ namespace wavecast::evaluate {
 /// One call: the longer of its FLOPs at the peak for its type and its bytes at the full bandwidth.
 double roofline_ms(const Op& op, const Device& device);
 
+/// Of the sum of that over a step, or over one of its phases.
+double roofline_error(const Workload& step, const Device& device, double measured_ms,
+                      std::optional<Phase> phase = std::nullopt);
+
 /// A time, and the GPU that it was measured on.
 struct Timed {
   const Device& device;

@@ -9,15 +9,6 @@
 #include "wavecast/load.h"
 
 namespace wavecast::evaluate {
-namespace {
-
-double roofline_error_of(const Workload& step, const Device& device, double measured_ms) {
-  double time_ms = 0;
-  for (const Op& op : step.ops) time_ms += roofline_ms(op, device) * static_cast<double>(op.count);
-  return absolute_error(time_ms, measured_ms);
-}
-
-}  // namespace
 
 std::vector<Workload> load_captures(const std::filesystem::path& folder, std::string_view key,
                                     std::string_view value) {
@@ -45,7 +36,7 @@ std::vector<Case> capture_cases(std::span<const Workload> steps, const Models& m
                      .measured_ms = measured_ms,
                      .predicted_ms = prediction.step_ms,
                      .range = Range{prediction.step_ms_low, prediction.step_ms_high},
-                     .baselines = {.roofline = roofline_error_of(step, device, measured_ms)}});
+                     .baselines = {.roofline = roofline_error(step, device, measured_ms)}});
   }
   return cases;
 }
@@ -58,7 +49,7 @@ Case traced_capture_case(const Workload& capture, const Workload& trace, const M
           .phase = "step",
           .measured_ms = measured_ms,
           .predicted_ms = predict_one(shapes_of(capture), device, models).kernel_ms,
-          .baselines = {.roofline = roofline_error_of(capture, device, measured_ms)}};
+          .baselines = {.roofline = roofline_error(capture, device, measured_ms)}};
 }
 
 }  // namespace wavecast::evaluate

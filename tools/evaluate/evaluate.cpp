@@ -137,7 +137,7 @@ Cases test_left_out(Inputs& in, Tables& rows) {
 Cases test_calibrated(Inputs& in, Tables& rows) {
   std::map<std::string, Models> models;
   for (const Workload& table : rows) {
-    const Device& gpu = Catalog::builtin().get(table.origin.value_or(""));
+    const Device& gpu = origin_of(table);
     if (models.contains(gpu.id)) continue;
     const Tables measurements = take_calibration_rows(rows, gpu, kCalibrationRows);
     models.emplace(gpu.id, in.models_without(gpu).calibrated(gpu, measurements));

@@ -5,11 +5,22 @@
 #include <algorithm>
 #include <fstream>
 
+#include "wavecast/catalog.h"
 #include "wavecast/error.h"
 
 namespace wavecast::evaluate {
 
-bool is_short(const Op& op) { return op.time_ms.value_or(0) < 0.05; }
+const Device& origin_of(const Workload& workload) {
+  if (workload.origin) return Catalog::builtin().get(*workload.origin);
+  throw InputError(
+      fmt::format("{}: has no measured times. Convert the corpus again.", workload.name));
+}
+
+double positive_number(const CsvReader& csv, std::string_view column) {
+  const double value = csv.number(csv.column(column)).value_or(0);
+  if (value <= 0) csv.refuse(csv.column(column), "is not a positive number.");
+  return value;
+}
 
 std::string call_name(const Op& op) {
   return fmt::format("{} {} {}{}{}", op.name, format_inputs(op), to_string(compute_dtype(op)),

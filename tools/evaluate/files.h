@@ -6,12 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "wavecast/csv.h"
+#include "wavecast/device.h"
 #include "wavecast/workload.h"
 
 namespace wavecast::evaluate {
 
-/// Under 50 µs, where a row says as much about the host as about the GPU. No test counts these.
-bool is_short(const Op& op);
+/// Throws InputError if it has none.
+const Device& origin_of(const Workload& workload);
+
+/// Throws InputError if the current row has none in `column`.
+double positive_number(const CsvReader& csv, std::string_view column);
 
 /// "linear 8x64 32x64 bfloat16", then its arguments.
 std::string call_name(const Op& op);

@@ -17,9 +17,9 @@ bool may_hold(std::string_view table, const RowFilter& filter) {
   const auto mentions = [table](std::string_view word) {
     return table.find(word) != std::string_view::npos;
   };
-  const bool may_be_unnamed = filter.dtype.value_or(DType::kFloat32) == DType::kFloat32;
+  const DType dtype = filter.dtype.value_or(DType::kFloat32);  // Which a table need not name.
   return std::ranges::any_of(filter.ops, mentions) &&
-         (may_be_unnamed || mentions(to_string(filter.dtype.value_or(DType::kFloat32))));
+         (dtype == DType::kFloat32 || mentions(to_string(dtype)));
 }
 
 Workload without_ops(const Workload& table) {
@@ -29,15 +29,14 @@ Workload without_ops(const Workload& table) {
 
 /// FNV-1a and a final mix, without which names that differ near their end would sort together.
 std::uint64_t call_hash(const Op& op) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : call_name(op)) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  const std::uint64_t hash = corpus::fnv1a(call_name(op));
   return (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15;
 }
 
 }  // namespace
 
 bool RowFilter::takes(const Op& op, Timing timing) const {
-  return !is_short(op) && engine == (timing == Timing::kEngine) &&
+  return !corpus::is_short(op.time_ms.value_or(0)) && engine == (timing == Timing::kEngine) &&
          std::ranges::count(ops, op.name) > 0 && (!dtype || dtype == compute_dtype(op)) &&
          (shapes == Shapes::kAll || corpus::is_unseen(op));
 }
@@ -92,7 +91,7 @@ std::vector<Case> row_cases(std::span<const Workload> tables,
                             const std::function<const Models&(const Device&)>& models_for) {
   std::vector<Case> cases;
   for (const Workload& table : tables) {
-    const Device& device = Catalog::builtin().get(table.origin.value_or(""));
+    const Device& device = origin_of(table);
     Corpus kernels;
     const std::vector<Sample> samples = add_samples(table, device, kernels);
     const std::vector<double> predicted_ms =

@@ -13,12 +13,6 @@
 namespace wavecast::evaluate {
 namespace {
 
-double positive_number(const CsvReader& csv, std::string_view column) {
-  const double value = csv.number(csv.column(column)).value_or(0);
-  if (value <= 0) csv.refuse(csv.column(column), "is not a positive number.");
-  return value;
-}
-
 Parallelism one_node(const CsvReader& csv) {
   const double gpus = positive_number(csv, "gpus");
   if (gpus > Parallelism().gpus_per_node) csv.refuse(csv.column("gpus"), "is more than one node.");

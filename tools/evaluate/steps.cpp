@@ -1,28 +1,17 @@
 #include "evaluate/steps.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <map>
 
+#include "corpus/splits.h"
 #include "evaluate/baselines.h"
 #include "evaluate/files.h"
 #include "wavecast/csv.h"
-#include "wavecast/error.h"
 #include "wavecast/load.h"
 #include "wavecast/predict.h"
 
 namespace wavecast::evaluate {
 namespace {
-
-double roofline_error(const Step& step, std::optional<Phase> phase, double measured_ms) {
-  double time_ms = 0;
-  for (const Op& op : step.workload.ops) {
-    if (op.phase != phase.value_or(op.phase)) continue;
-    time_ms += roofline_ms(op, *step.device) * static_cast<double>(op.count);
-  }
-  return absolute_error(time_ms, measured_ms);
-}
 
 Case whole_step(const Step& step, const Prediction& prediction) {
   return {.name = step.name,
@@ -73,12 +62,6 @@ void add_op_pairs(const Workload& from, const Workload& to, const Models& models
 
 }  // namespace
 
-const Device& origin_of(const Workload& workload) {
-  if (workload.origin) return Catalog::builtin().get(*workload.origin);
-  throw InputError(
-      fmt::format("{}: has no measured times. Convert the corpus again.", workload.name));
-}
-
 Prediction predict_one(const Workload& workload, const Device& device, const Models& models) {
   return predict(workload, std::span(&device, 1), {.models = &models}).predictions.front();
 }
@@ -97,19 +80,14 @@ std::vector<Step> load_steps(const std::filesystem::path& folder) {
       "case", "file", "step_ms", "forward_ms", "backward_ms", "usable_as_origin"};
   const std::filesystem::path list = folder / "cases.csv";
   CsvReader csv(read_file(list), list.string(), kColumns);
-  const auto time_ms = [&csv](std::string_view name) {
-    const double value = csv.number(csv.column(name)).value_or(0);
-    if (value <= 0) csv.refuse(csv.column(name), "is not a positive time.");
-    return value;
-  };
   std::vector<Step> steps;
   while (csv.next()) {
     Step& step = steps.emplace_back();
     step.name = csv.text(csv.column("case"));
     step.workload = load(required(folder / csv.text(csv.column("file"))));
     step.device = &origin_of(step.workload);
-    step.step_ms = time_ms("step_ms");
-    step.forward_ms = time_ms("forward_ms");
+    step.step_ms = positive_number(csv, "step_ms");
+    step.forward_ms = positive_number(csv, "forward_ms");
     step.backward_ms = csv.number(csv.column("backward_ms")).value_or(0);
     step.usable_as_origin = csv.integer(csv.column("usable_as_origin")) == 1;
     if (const auto percent = csv.number(csv.column("neusight_error_pct"))) {
@@ -123,7 +101,7 @@ std::vector<Case> step_cases(std::span<const Step> steps, const Models& models) 
   std::vector<Case> cases;
   for (const Step& step : steps) {
     cases.push_back(whole_step(step, predict_one(shapes_of(step.workload), *step.device, models)));
-    cases.back().baselines = {.roofline = roofline_error(step, std::nullopt, step.step_ms),
+    cases.back().baselines = {.roofline = roofline_error(step.workload, *step.device, step.step_ms),
                               .neusight = step.neusight_error};
   }
   return cases;
@@ -141,7 +119,8 @@ std::vector<Case> phase_cases(std::span<const Step> steps, Phase phase, const Mo
                      .phase = std::string(to_string(phase)),
                      .measured_ms = measured_ms,
                      .predicted_ms = forward ? predicted.forward_ms : predicted.backward_ms,
-                     .baselines = {.roofline = roofline_error(step, phase, measured_ms)}});
+                     .baselines = {.roofline = roofline_error(step.workload, *step.device,
+                                                              measured_ms, phase)}});
   }
   return cases;
 }
@@ -155,7 +134,7 @@ std::vector<Case> pair_cases(std::span<const Step> steps, const Models& models) 
           cases.emplace_back(whole_step(to, predict_one(from.workload, *to.device, models)));
       pair.origin = from.device->id;
       pair.baselines = ratio_baselines({*from.device, from.step_ms}, {*to.device, to.step_ms});
-      pair.baselines.roofline = roofline_error(to, std::nullopt, to.step_ms);
+      pair.baselines.roofline = roofline_error(to.workload, *to.device, to.step_ms);
     }
   }
   return cases;
@@ -166,7 +145,9 @@ std::vector<Case> trace_cases(const Workload& first, const Workload& second, con
 }
 
 std::vector<Case> op_pair_cases(std::vector<Workload> tables, const Models& models) {
-  for (Workload& table : tables) std::erase_if(table.ops, is_short);
+  for (Workload& table : tables) {
+    std::erase_if(table.ops, [](const Op& op) { return corpus::is_short(op.time_ms.value_or(0)); });
+  }
   std::vector<Case> cases;
   for (const Workload& from : tables) {
     for (const Workload& to : tables) {

@@ -25,9 +25,6 @@ struct Step {
   std::optional<double> neusight_error;
 };
 
-/// Throws InputError if it has none.
-const Device& origin_of(const Workload& workload);
-
 Prediction predict_one(const Workload& workload, const Device& device, const Models& models);
 
 /// Nothing that was measured is left in it.

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <unordered_map>
+
+#include "corpus/splits.h"
 
 namespace wavecast::train {
 namespace {
@@ -53,14 +54,13 @@ Spread spread_from(std::span<const Residual> residuals, Family family, Basis bas
 
 std::vector<Residual> residuals_of(std::span<const Sample> samples, const Corpus& corpus,
                                    const Weights& weights) {
-  constexpr double kShortestMs = 0.05;
   const std::vector<double> predicted_ms = predict_samples(samples, corpus, weights);
   std::map<std::pair<std::size_t, KernelClass>, Basis> bases;
   std::vector<Residual> residuals;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     const Sample& sample = samples[i];
     const Source& source = corpus.sources[sample.source];
-    if (sample.is_step() || sample.time_ms < kShortestMs || source.timing == Timing::kEngine)
+    if (sample.is_step() || corpus::is_short(sample.time_ms) || source.timing == Timing::kEngine)
       continue;
     const auto [basis, is_new] = bases.try_emplace({sample.source, sample.kind});
     if (is_new) basis->second = basis_of(weights, *source.device, sample.kind);
