@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import openpyxl
 import pyarrow
 import pyarrow.parquet
+import pytest
 
 from tools.convert import (
     aiconfigurator,
@@ -21,6 +23,7 @@ from tools.convert import (
     tinynas,
     triosim,
 )
+from tools.convert.__main__ import convert_tables
 from tools.convert.table import Row, Tables, read_csv, write_csv
 
 
@@ -164,8 +167,31 @@ def test_steps_match_the_reference_tables(shared_data: Path, tmp_path: Path) -> 
     }
 
 
+def test_a_missing_file_is_named_as_the_source_has_it(tmp_path: Path) -> None:
+    with pytest.raises(FileNotFoundError, match=r"conv_f16\.csv'"):
+        deeplink.training(tmp_path)
+
+
+def test_a_source_without_measurements_is_refused(tmp_path: Path) -> None:
+    with pytest.raises(FileNotFoundError, match=r"lacks measurements.*neusight"):
+        convert_tables(tmp_path, tmp_path / "out")
+    write_step(tmp_path / "neusight")
+    with pytest.raises(FileNotFoundError, match=r"lacks measurements.*aiconfigurator"):
+        convert_tables(tmp_path, tmp_path / "out")
+
+
 def test_missing_sources_are_named(tmp_path: Path) -> None:
     command = [sys.executable, "-m", "tools.convert", str(tmp_path), str(tmp_path / "out")]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert run.returncode == 2
     assert "lacks aiconfigurator" in run.stderr
+
+
+def test_run_models_installs_all_that_its_tools_import() -> None:
+    root = Path(__file__).parents[2]
+    sources = [*root.glob("tools/convert/*.py"), *root.glob("tools/evaluate/*.py")]
+    code = "".join(path.read_text(encoding="utf-8") for path in sources)
+    imported = set(re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE))
+    lists = "".join((root / f"requirements-{name}.txt").read_text() for name in ("torch", "models"))
+    installed = set(re.findall(r"^\w+", lists, re.MULTILINE))
+    assert imported - sys.stdlib_module_names - installed == {"wavecast"}

@@ -1,6 +1,7 @@
 """python -m tools.convert SOURCES OUTPUT (docs/models.md)."""
 
 import argparse
+import errno
 import shutil
 import sys
 from collections.abc import Callable
@@ -45,14 +46,23 @@ def copy_traces(folder: Path, target: Path) -> None:
         if (folder / name).exists():
             shutil.copyfile(folder / name, target / name)
         else:
-            print(f"warning: a test needs {folder / name}.", file=sys.stderr)
+            print(f"warning: a test needs {folder / name}. See docs/models.md.", file=sys.stderr)
+
+
+def require(found: bool, source: Path) -> None:
+    """A clone at another commit may keep its files elsewhere, and would otherwise go unnoticed."""
+    if not found:
+        raise FileNotFoundError(errno.ENOENT, "lacks measurements. Check its commit", str(source))
 
 
 def convert_tables(sources: Path, output: Path) -> None:
     test_steps = steps.read_steps(sources / "neusight")
+    require(bool(test_steps), sources / "neusight")
     reserved = steps.StepShapes(test_steps)
     for source, converter in CONVERTERS.items():
-        for name, rows in converter(sources / source).items():
+        tables = converter(sources / source)
+        require(bool(tables) and all(tables.values()), sources / source)
+        for name, rows in tables.items():
             kept = [row for row in rows if row not in reserved]
             write_table(output / "train" / f"{name}.csv", kept)
             print(f"{name}: {len(kept)} rows, and {len(rows) - len(kept)} with a test step's shape")
@@ -98,7 +108,7 @@ def main() -> None:
         for part in [arguments.only] if arguments.only else PARTS:
             PARTS[part](arguments.sources, arguments.output)
     except ImportError as error:
-        parser.exit(3, f"{error}. Run ./run test, which installs what capturing needs.\n")
+        parser.exit(3, f"{error}. Install requirements-models.txt, as ./run models does.\n")
     except OSError as error:
         parser.error(f"{error.filename}: {error.strerror}. See docs/models.md.")
 

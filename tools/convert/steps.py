@@ -132,8 +132,9 @@ def read_steps(root: Path) -> list[Step]:
             config = json.loads((root / CONFIGS / f"{match[1]}.json").read_bytes())
             nodes = read_csv(path.with_suffix(".csv"))
             calls = list(_calls(nodes, totals["num_layer"], config["vocab_size"]))
-            times = (totals[f"{part}_latency"] for part in ("e2e", "fw", "bwall"))
-            step_ms, forward_ms, backward_ms = times
+            step_ms, forward_ms, backward_ms = (
+                totals[f"{part}_latency"] for part in ("e2e", "fw", "bwall")
+            )
             steps.append(Step(path.stem, device, step_ms, forward_ms, backward_ms, calls))
     return sorted(steps, key=lambda step: (step.case, step.device))
 

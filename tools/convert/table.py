@@ -4,7 +4,7 @@ import csv
 import gzip
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TextIO
 
 Shape = tuple[int, ...]
 Timing = Literal["kernels", "events", "graph", "engine"]
@@ -36,12 +36,18 @@ def parse_shapes(text: str) -> list[Shape]:
     return [tuple(map(int, shape.split("x"))) for shape in text.split()]
 
 
+def open_text(path: Path) -> TextIO:
+    """Opens `path`, or else the same file gzipped."""
+    gzipped = Path(f"{path}.gz")
+    if not path.exists() and gzipped.exists():
+        path = gzipped
+    if path.suffix == ".gz":
+        return gzip.open(path, "rt", newline="", encoding="utf-8")
+    return path.open(newline="", encoding="utf-8")
+
+
 def read_csv(path: Path) -> Iterator[dict[str, str]]:
-    """Reads `path`, or else the same file gzipped."""
-    if not path.exists():
-        path = path.with_name(path.name + ".gz")
-    opener = gzip.open if path.suffix == ".gz" else open
-    with opener(path, "rt", newline="", encoding="utf-8") as file:
+    with open_text(path) as file:
         yield from csv.DictReader(file)
 
 

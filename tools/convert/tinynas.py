@@ -1,11 +1,10 @@
 """alibaba/lightweight-neural-architecture-search: convolutions under TensorRT on a V100."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .table import Row, Tables, shapes
+from .table import Row, Tables, open_text, shapes
 
 FOLDER = Path("tinynas/latency/op_profiler/V100")
 
@@ -19,13 +18,10 @@ FILES = {
 LINE = re.compile(r"\{(Regular|Depthwise),([\d,]+),0\} ([\d.]+)\s*$")
 
 
-def _lines(path: Path) -> list[str]:
-    data = path.read_bytes() if path.exists() else gzip.decompress(Path(f"{path}.gz").read_bytes())
-    return data.decode().splitlines()
-
-
 def _rows(path: Path, dtype: str, layout: str) -> Iterator[Row]:
-    for match in filter(None, map(LINE.match, _lines(path))):
+    with open_text(path) as file:
+        matches = list(filter(None, map(LINE.match, file)))
+    for match in matches:
         batch, channels, height, width, filters, taps, stride = map(int, match[2].split(","))
         depth = 1 if match[1] == "Depthwise" else channels
         inputs = shapes((batch, channels, height, width), (filters, depth, taps, taps))

@@ -47,15 +47,16 @@ def replace_section(page: str, name: str, table: str) -> str:
     return page[: page.index(start) + len(start)] + table + page[page.index(end) :]
 
 
-def refresh(binary: Path, corpus: Path, folds: list[str]) -> None:
+def refresh(binary: Path, corpus: Path, folds: Path) -> None:
     def error_tests(*options: str) -> list[Record]:
         scores = evaluate(binary, corpus, *options)
         return [score for score in scores if score["test"] != "steps-ranges"]
 
-    scores = evaluate(binary, corpus, *folds)
+    scores = evaluate(binary, corpus, "--folds", str(folds))
     ranges = [score for score in scores if score["held"]]
     phases = error_tests("--by", "phase", "--only", "unseen")
     with_backward = {score["test"] for score in phases if score["part"] == "backward"}
+    gpus = error_tests("--by", "gpu", "--folds", str(folds))
     evidence = evaluate(binary, corpus, "--evidence")
     part_columns = "test part cases mean bias p90 worst roofline"
     tables = {
@@ -65,7 +66,7 @@ def refresh(binary: Path, corpus: Path, folds: list[str]) -> None:
         ),
         "ranges": score_table(ranges, "test cases held half_width"),
         "phases": score_table([s for s in phases if s["test"] in with_backward], part_columns),
-        "gpus": score_table(error_tests("--by", "gpu", *folds), f"{part_columns} neusight"),
+        "gpus": score_table(gpus, f"{part_columns} neusight"),
         "evidence": markdown(list(evidence[0]), [list(row.values()) for row in evidence]),
     }
     page = PAGE.read_text(encoding="utf-8")
@@ -79,14 +80,15 @@ def refresh(binary: Path, corpus: Path, folds: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.evaluate", description=__doc__)
     parser.add_argument("corpus", type=Path, help="what python -m tools.convert wrote")
-    parser.add_argument("--folds", help="what wavecast train --folds wrote")
+    parser.add_argument(
+        "--folds", type=Path, required=True, help="what wavecast train --folds wrote"
+    )
     parser.add_argument("--binary", type=Path, default=ROOT / "build/bin/wavecast")
     arguments = parser.parse_args()
     if not arguments.binary.is_file():
         parser.error(f"{arguments.binary} is missing. Run ./run build, or give --binary.")
-    folds = ["--folds", arguments.folds] if arguments.folds else []
     try:
-        refresh(arguments.binary.resolve(), arguments.corpus, folds)
+        refresh(arguments.binary.resolve(), arguments.corpus, arguments.folds)
     except subprocess.CalledProcessError as error:  # It has said why.
         parser.exit(error.returncode)
 
