@@ -41,9 +41,9 @@ class Setup:
             raise BenchError(f"{path} is missing. docs/performance.md says where to get it.")
         return path
 
-    def plain_trace(self) -> Path:
+    def plain_trace(self, name: str = TRACE) -> Path:
         path = self.scratch / "trace.json"
-        with gzip.open(self.gzipped_trace(TRACE)) as source, path.open("wb") as output:
+        with gzip.open(self.gzipped_trace(name)) as source, path.open("wb") as output:
             shutil.copyfileobj(source, output)
         return path
 
@@ -117,7 +117,12 @@ def beside_hta(setup: Setup) -> Iterator[Result]:
 
 
 def gigabyte(setup: Setup) -> Iterator[Result]:
-    trace = setup.plain_trace()
+    yield from repeated(setup, TRACE, "with shapes")
+    yield from repeated(setup, "resnet50-v100", "of short events")
+
+
+def repeated(setup: Setup, name: str, kind: str) -> Iterator[Result]:
+    trace = setup.plain_trace(name)
     repeats = math.ceil(1e8 / trace.stat().st_size)
     whole = setup.scratch / "whole.json", setup.scratch / "whole.json.gz"
     tenth = setup.scratch / "tenth.json", setup.scratch / "tenth.json.gz"
@@ -128,7 +133,7 @@ def gigabyte(setup: Setup) -> Iterator[Result]:
     size = whole[0].stat().st_size
     for form, large, small in zip(("plain", "gzipped"), whole, tenth, strict=True):
         ours, other = side_by_side([setup.predict(large), setup.predict(small)], runs=3)
-        work = f"A {size / 1e9:.2f} GB trace, {form}"
+        work = f"A {size / 1e9:.2f} GB trace {kind}, {form}"
         yield slower(work, "a tenth of it", ours, other, at_most=12)
         share = ours.peak_bytes / size
         figures = f"{ours.peak_bytes / 1e6:.0f} MB, {size / 1e6:.0f} MB"
