@@ -66,7 +66,8 @@ class Autocaster {
   }
 
   std::size_t allocate(const Shape& shape, DType dtype, std::size_t maker, std::size_t last_op) {
-    const auto bytes = static_cast<std::int64_t>(element_count(shape) * element_bytes(dtype));
+    const auto bytes =
+        static_cast<std::int64_t>(std::min(element_count(shape) * element_bytes(dtype), 0x1p62));
     allocations().push_back(
         {.bytes = bytes, .first_op = maker, .last_op = last_op, .shape = shape});
     return allocations().size() - 1;

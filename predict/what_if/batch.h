@@ -45,6 +45,9 @@ std::vector<std::size_t> candidate_dims(const Shape& shape, std::int64_t batch);
 /// The integers of an argument such as "8x1024"; empty if `op` lacks it.
 Shape integers_of(const Op& op, std::string_view key);
 
+/// `size` at a batch of `to`, rounded up. Throws InputError where that is too large to count.
+std::int64_t rescaled(std::int64_t size, std::int64_t from, std::int64_t to);
+
 /// `workload` with every marked size scaled, and its times as they were.
 Workload at_batch(const Workload& workload, const BatchMarks& marks, std::int64_t batch);
 

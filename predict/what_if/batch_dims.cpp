@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/call.h"
 #include "wavecast/error.h"
@@ -79,15 +80,6 @@ bool mark_defined(const Op& op, const std::vector<Evidence>& evidence, std::int6
   return true;
 }
 
-std::int64_t rescaled(std::int64_t size, std::int64_t from, std::int64_t to) {
-  const double exact =
-      static_cast<double>(size) / static_cast<double>(from) * static_cast<double>(to);
-  if (exact >= 0x1p62) {
-    throw InputError(fmt::format("A batch of {} makes a tensor too large. Try a smaller one.", to));
-  }
-  return size / from * to + size % from * to / from;
-}
-
 void rescale_tensor(TensorSpec& tensor, std::size_t dim, std::int64_t from, std::int64_t to) {
   if (!tensor.strides.empty() && tensor.strides[dim] > 0) {
     const std::int64_t own = tensor.strides[dim];
@@ -116,11 +108,19 @@ void rescale_peak(Workload& workload, std::int64_t from, std::int64_t to) {
   const std::int64_t weights = workload.memory.parameter_bytes.value_or(0);
   std::int64_t fixed = to > from ? std::min(peak, weights) : peak;
   if (to <= from && weights > 0 && weights < peak / 4) fixed = 4 * weights;
-  workload.memory.peak_bytes = fixed + rescaled(peak - fixed, from, to);
+  workload.memory.peak_bytes = rescaled(peak, from, to) - rescaled(fixed, from, to) + fixed;
   workload.provenance.emplace(kPeakWas, std::to_string(peak));
 }
 
 }  // namespace
+
+std::int64_t rescaled(std::int64_t size, std::int64_t from, std::int64_t to) {
+  const long double grown = std::ceil(static_cast<long double>(size) * to / from);
+  if (grown >= 0x1p62) {
+    throw InputError(fmt::format("A batch of {} makes a tensor too large. Try a smaller one.", to));
+  }
+  return static_cast<std::int64_t>(grown);
+}
 
 Shape integers_of(const Op& op, std::string_view key) { return Call(op).integers(key); }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "wavecast/error.h"
@@ -30,7 +29,8 @@ std::vector<OpPrediction> modelled_times(const Workload& workload, const Device&
 
 /// Each op's times change by as much as the models' do. The host launches what it did before,
 /// and loads more or less data.
-void rescale_times(const Workload& before, Workload& after, double growth) {
+void rescale_times(const Workload& before, Workload& after, std::int64_t from, std::int64_t to) {
+  const double growth = static_cast<double>(to) / static_cast<double>(from);
   for (HostEvent& event : after.host_events) {
     if (event.host_ms > kLoadingMs) event.host_ms *= growth;
   }
@@ -47,12 +47,9 @@ void rescale_times(const Workload& before, Workload& after, double growth) {
     if (op.time_ms) *op.time_ms *= factor;
     for (Kernel& kernel : op.kernels) {
       if (kernel.kind == KernelKind::kCollective) continue;
-      const auto grown = [&](std::int64_t amount) {
-        return static_cast<std::int64_t>(std::ceil(static_cast<double>(amount) * growth));
-      };
       kernel.time_ms *= kernel.kind == KernelKind::kCompute ? factor : growth;
-      kernel.bytes = grown(kernel.bytes);
-      kernel.launch.grid[0] = grown(kernel.launch.grid[0]);
+      kernel.bytes = rescaled(kernel.bytes, from, to);
+      kernel.launch.grid = {rescaled(kernel.launch.blocks(), from, to), 1, 1};
       kernel.metrics.clear();
     }
   }
@@ -74,8 +71,7 @@ Workload with_batch(const Workload& workload, std::int64_t batch) {
   if (batch == marks.size) return workload;
 
   Workload changed = at_batch(workload, marks, batch);
-  const double growth = static_cast<double>(batch) / static_cast<double>(marks.size);
-  if (workload.origin) rescale_times(workload, changed, growth);
+  if (workload.origin) rescale_times(workload, changed, marks.size, batch);
   if (!workload.provenance.contains("batch")) {
     changed.warnings.push_back(fmt::format("The step's own batch is taken to be {}.", marks.size));
   }
@@ -85,8 +81,7 @@ Workload with_batch(const Workload& workload, std::int64_t batch) {
         "batch.");
   }
   if (const auto tokens = stated_count(workload, "tokens_per_step")) {
-    changed.provenance["tokens_per_step"] =
-        fmt::format("{:.0f}", static_cast<double>(*tokens) * growth);
+    changed.provenance["tokens_per_step"] = std::to_string(rescaled(*tokens, marks.size, batch));
   }
   changed.provenance["batch"] = std::to_string(batch);
   changed.provenance.emplace(kBatchWas, std::to_string(marks.size));

@@ -86,6 +86,18 @@ TEST(WhatIf, AutocastKeepsTheHostsTimeAndThatOfOpsItLeavesAlone) {
   EXPECT_LT(step.phases.forward_ms, 10);
 }
 
+TEST(WhatIf, ABatchThatWouldOverflowACountIsRefused) {
+  constexpr std::int64_t kHuge = std::int64_t{1} << 61;
+  std::vector<Workload> steps(3, input_bound_trace());
+  steps[0].ops[0].kernels[0].bytes = kHuge;
+  steps[1].ops[0].kernels[0].launch.grid = {1, kHuge, 1};
+  steps[2].memory = {.parameter_bytes = kHuge, .peak_bytes = kHuge + 1};
+  for (const Workload& step : steps) {
+    EXPECT_THAT([&] { return apply({.batch = 4096}, step); },
+                testing::ThrowsMessage<InputError>(testing::HasSubstr("Try a smaller one")));
+  }
+}
+
 TEST(WhatIf, TheLargestBatchDoesNotDependOnTheBatchAskedFor) {
   const Workload step = input_bound_trace();
   const std::optional<std::int64_t> largest = largest_batch(step, gpu("t4"));
