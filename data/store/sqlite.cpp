@@ -60,7 +60,8 @@ void Database::check(int result) const {
     case SQLITE_NOTADB:
       throw InputError(name_ + ": this is not a wavecast store. Choose another file.");
     case SQLITE_CORRUPT:
-    case SQLITE_ERROR:  // Our statements are fixed, so a table has gone missing.
+    case SQLITE_TOOBIG:  // Nothing that we write is near SQLite's limit of a gigabyte.
+    case SQLITE_ERROR:   // Our statements are fixed, so a table has gone missing.
       damaged(sqlite3_errmsg(handle()));
     default:
       throw std::logic_error(message("This is a bug in wavecast."));

@@ -176,6 +176,13 @@ TEST_F(StoreFile, DamageIsAnInputError) {
   EXPECT_THAT([&] { return Store::open_read_only(path).load("tiny"); }, refuses("is damaged"));
 }
 
+TEST_F(StoreFile, AValueThatClaimsGigabytesIsDamage) {
+  add(version_1_workload());
+  plain_sqlite(path).execute(
+      "DROP TABLE workload; CREATE VIEW workload AS SELECT zeroblob(2000000000) AS name");
+  EXPECT_THAT([&] { return Store::open_read_only(path).names(); }, refuses("damaged (string or"));
+}
+
 TEST_F(StoreFile, AReadOnlyFolderCanBeRead) {
   add(version_1_workload());
   fs::permissions(path, fs::perms(0444));
