@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <stdexcept>
 
 #include "caveats.h"
 #include "kernel_names.h"
@@ -109,6 +110,11 @@ Prediction predict_one(const Workload& workload, const Routes& routes, const Ori
     prediction.communication_ms = collective_ms;
     prediction.exposed_communication_ms =
         std::clamp(step.step_ms - alone.step_ms, 0.0, collective_ms);
+  }
+  if (!std::isfinite(prediction.step_ms_high)) {
+    throw std::logic_error(
+        fmt::format("{}: its time on {} is not a number. This is a bug in wavecast.", workload.name,
+                    prediction.device));
   }
   return prediction;
 }

@@ -123,4 +123,12 @@ const OpTable::Rule* OpTable::find(std::string_view name) const {
   return found == rules_.end() ? nullptr : &found->second;
 }
 
+std::vector<std::string_view> OpTable::names() const {
+  std::vector<std::string_view> names;
+  names.reserve(rules_.size());
+  for (const auto& [name, rule] : rules_) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
 }  // namespace wavecast

@@ -70,6 +70,8 @@ class OpTable {
   /// Null for an unknown op.
   [[nodiscard]] const Rule* find(std::string_view name) const;
 
+  [[nodiscard]] std::vector<std::string_view> names() const;
+
  private:
   std::unordered_map<std::string_view, Rule> rules_;
 };

@@ -30,6 +30,7 @@ void measure_space(const Call& call, std::size_t rank, bool transposed, Convolut
     const double result = transposed
                               ? (given - 1) * step + overhang + static_cast<double>(extra[i]) + 1
                               : std::floor((given - overhang - 1) / step) + 1;
+    if (given < 1) reject("only the batch and the channels may be empty");
     if (result < 1) reject("the filter and the padding leave no output");
     conv.in_positions *= transposed ? result : given;
     conv.out_positions *= transposed ? given : result;

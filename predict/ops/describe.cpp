@@ -87,6 +87,8 @@ bool halve_batch(OpWork& work) {
   return std::ranges::all_of(work.parts, [](Work& part) { return std::visit(HalveBatch(), part); });
 }
 
+std::vector<std::string_view> known_ops() { return op_table().names(); }
+
 OpWork guess(const Op& op) {
   double read = 0;
   double largest = 0;

@@ -105,6 +105,7 @@ TEST(UnknownOps, AreNeverFree) {
 TEST(ImpossibleOps, AreRefusedWithTheCause) {
   EXPECT_THAT([] { work_of("mm,4x5 6x7"); }, refuses("inner sizes 5 and 6"));
   EXPECT_THAT([] { work_of("conv2d,1x3x2x2 8x3x5x5"); }, refuses("no output"));
+  EXPECT_THAT([] { work_of("conv2d,1x3x8x0 8x3x3x3,padding=9"); }, refuses("may be empty"));
   EXPECT_THAT([] { work_of("add,4x5 6"); }, refuses("do not broadcast"));
   EXPECT_THAT([] { work_of("lstm,10x4x16"); }, refuses("hidden_size"));
 }
