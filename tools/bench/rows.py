@@ -118,7 +118,7 @@ def beside_hta(setup: Setup) -> Iterator[Result]:
 
 def gigabyte(setup: Setup) -> Iterator[Result]:
     yield from repeated(setup, TRACE, "with shapes")
-    yield from repeated(setup, "resnet50-v100", "of short events")
+    yield from repeated(setup, "resnet50-v100", "without shapes")
 
 
 def repeated(setup: Setup, name: str, kind: str) -> Iterator[Result]:
