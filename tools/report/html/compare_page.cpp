@@ -29,14 +29,15 @@ Html differences_section(const CompareReport& report) {
   std::vector<Html> rows;
   for (const ComparedOp& op : report.ops) {
     const auto& [a, b] = op.sides;
-    rows.push_back(Html(
+    const Html row(
         "<tr><td class='name'>{} <span class='soft'>{}</span>{}</td>"
         "<td class='plot'><div class='track thin'>{}</div><div class='track thin'>{}</div></td>"
         "{}{}<td class='figure'><b>{}</b></td></tr>\n",
         op_title(op), to_string(op.phase),
         operands(describe(op, &ComparedCalls::dtype), describe(op, &ComparedCalls::inputs)),
         segment("a", a.total_ms, longest_ms, "A"), segment("b", b.total_ms, longest_ms, "B"),
-        calls_cell(a), calls_cell(b), signed_figure(difference_ms(op))));
+        calls_cell(a), calls_cell(b), signed_figure(difference_ms(op)));
+    rows.push_back(row);
   }
   const Html head(
       "<tr><th>Op</th><th></th><th class='figure'>A, ms</th><th class='figure'>B, ms</th>"

@@ -76,7 +76,7 @@ Html costliest_ops_section(std::span<const OpGroup> ops, std::string_view device
   for (const OpGroup* group : ranked) {
     const double time_ms = group->total_ms();
     const std::string_view phase = to_string(group->phase);
-    rows.push_back(Html(
+    const Html row(
         "<tr><td class='name'>{}{}</td><td>{}</td>"
         "<td class='roomy'>{}</td><td class='figure roomy'>{}</td><td class='figure'>{}</td>"
         "<td class='figure'>{:.1f}%</td><td class='plot roomy'><div class='track "
@@ -84,7 +84,8 @@ Html costliest_ops_section(std::span<const OpGroup> ops, std::string_view device
         "</tr>\n",
         group->op, operands(group->dtype.value_or(""), group->inputs), phase,
         to_string(group->per_device.front().method), group->count, figure(time_ms),
-        100 * time_ms / kernel_ms, segment(phase, time_ms, ranked.front()->total_ms(), phase)));
+        100 * time_ms / kernel_ms, segment(phase, time_ms, ranked.front()->total_ms(), phase));
+    rows.push_back(row);
   }
   const Html head(
       "<tr><th>Op</th><th>Phase</th><th class='roomy'>Method</th>"
