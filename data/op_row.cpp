@@ -12,6 +12,7 @@
 #include "canonical.h"
 #include "input_limits.h"
 #include "wavecast/text.h"
+#include "word_lists.h"
 #include "workload_enums.h"
 
 namespace wavecast {
@@ -112,11 +113,6 @@ std::vector<TensorSpec> read_inputs(const CsvReader& csv, Column column, DType d
   return inputs;
 }
 
-/// `words` has spaces between them.
-bool is_among(std::string_view word, std::string_view words) {
-  return std::ranges::count(split(words, ' '), word) > 0;
-}
-
 bool is_gradient_list(std::string_view value) {
   return value == "none" || std::ranges::all_of(split(value, '+'), [](std::string_view part) {
            return part == "input" || part == "weight" || part == "bias";
@@ -134,16 +130,16 @@ std::optional<std::string_view> unmet_form(std::string_view key, std::string_vie
   if (key == "grad" && !is_gradient_list(value)) {
     return "none, or input, weight and bias alone or joined by '+'";
   }
-  if (is_among(key, kSwitches) && value != "0" && value != "1") return "0 or 1";
-  if (const double share = parse_number<double>(value).value_or(-1);
-      key == "dropout_p" && !(share >= 0 && share <= 1)) {
-    return "a number from 0 to 1";
+  if (listed(kSwitches, key) && value != "0" && value != "1") return "0 or 1";
+  if (key == "dropout_p") {
+    const double share = parse_number<double>(value).value_or(-1);
+    if (!(share >= 0 && share <= 1)) return "a number from 0 to 1";
   }
-  if (key == "memory_format" && !is_among(value, kMemoryFormats)) {
+  if (key == "memory_format" && !listed(kMemoryFormats, value)) {
     return "channels_last, or contiguous_format";
   }
   if (key == "padding" && (value == "same" || value == "valid")) return std::nullopt;
-  if (is_among(key, kSizeKeys) && !parse_sizes(value)) {
+  if (listed(kSizeKeys, key) && !parse_sizes(value)) {
     return "a whole number without a sign, or several such as 1x2";
   }
   return std::nullopt;
@@ -252,8 +248,7 @@ std::optional<std::string> unknown_argument(const Op& op) {
   }();
   if (usual.empty()) return std::nullopt;
   for (const auto& [key, value] : op.args) {
-    if (is_among(key, usual) || is_among(key, others) || is_among(key, "grad tf32 inplace"))
-      continue;
+    if (listed(usual, key) || listed(others, key) || listed("grad tf32 inplace", key)) continue;
     return fmt::format("'{}' is ignored: {} takes {}.", key, op.name,
                        fmt::join(split(usual, ' '), ", "));
   }

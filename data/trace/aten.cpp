@@ -12,6 +12,7 @@
 
 #include "canonical.h"
 #include "wavecast/text.h"
+#include "word_lists.h"
 
 namespace wavecast::trace {
 namespace {
@@ -117,21 +118,6 @@ std::vector<std::string_view> words_of(std::string_view text, std::string_view s
     start = text.find_first_not_of(separators, end);
   }
   return words;
-}
-
-std::optional<std::size_t> position_in(std::string_view list, std::string_view name) {
-  for (std::size_t start = 0; start < list.size();) {
-    const std::string_view word = list.substr(start, list.find(' ', start) - start);
-    if (word.ends_with('*') ? name.starts_with(word.substr(0, word.size() - 1)) : name == word) {
-      return start;
-    }
-    start += word.size() + 1;
-  }
-  return std::nullopt;
-}
-
-bool listed(std::string_view list, std::string_view name) {
-  return position_in(list, name).has_value();
 }
 
 std::string_view bare_name(std::string_view name) {
