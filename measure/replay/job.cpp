@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <chrono>
-#include <cstdlib>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -96,11 +95,8 @@ class Job {
       }
       ++(workload_.ops[i].time_ms ? tally_.measured : tally_.failed);
     }
-    const auto stored_count = [&](const char* key) {
-      return std::strtoll(workload_.provenance[key].c_str(), nullptr, 10);
-    };
-    tries_ = stored_count(kTriesKey);
-    tally_.out_of_memory = stored_count(kOutOfMemoryKey);
+    tries_ = stated_count(workload_, kTriesKey).value_or(0);
+    tally_.out_of_memory = stated_count(workload_, kOutOfMemoryKey).value_or(0);
     tally_.failed -= tally_.out_of_memory;
     tally_.resumed = tally_.done();
   }
