@@ -161,7 +161,10 @@ const PriceList& PriceList::builtin() {
     PriceList result = parse(file.bytes, std::string(file.name));
     // The first line is "# " and the source.
     result.source = trim(file.bytes.substr(1, file.bytes.find('\n')));
-    result.warnings.clear();  // About the column that counts each price's providers.
+    // Its column that counts each price's providers is for the reader.
+    std::erase_if(result.warnings, [](const std::string& warning) {
+      return warning.find("'providers'.") != std::string::npos;
+    });
     return result;
   }();
   return list;
