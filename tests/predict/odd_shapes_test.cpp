@@ -14,7 +14,7 @@ namespace {
 
 constexpr auto kSizes = std::to_array<std::int64_t>({0, 0, 1, 1, 2, 3, 8, 64, 1 << 20});
 
-/// Between them, they fit every op.
+/// The forms of the main kinds of op. One that an op does not take must be refused.
 constexpr auto kInputs = std::to_array<std::string_view>(
     {"{0}", "{0}x{1} {0}", "{0}x{1}x{2}", "{0}x{1}x{2}x{3}", "{0}x{1} {1}x{2}",
      "{0}x{1} {2}x{1} {2}", "{2} {0}x{1} {1}x{2}", "{0}x{1}x{2} {0}x{2}x{3}",
