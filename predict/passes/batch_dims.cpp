@@ -11,7 +11,7 @@ namespace {
 
 /// Of `left` times `right`. Where both hold the batch it is summed over, as in a weight's gradient.
 bool mark_product(const Op& op, const std::vector<Evidence>& evidence, BatchDims& dims) {
-  const std::size_t left = dims.size() - 2;
+  const std::size_t left = operand_of(op, 0) == Operand::kInput ? 0 : dims.size() - 2;
   const std::size_t right = left + 1;
   if (evidence[left] == Evidence::kBatched && evidence[right] == Evidence::kBatched) {
     dims[left] = 1;

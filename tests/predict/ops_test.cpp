@@ -111,6 +111,51 @@ TEST(UnknownOps, AreNeverFree) {
   EXPECT_EQ(moved_bytes("my_op,1000"), 2 * 4000);
 }
 
+TEST(UnknownOps, DoTheArithmeticThatTheirShapesShow) {
+  const double product = math_flops("mm,512x256 256x128");
+  EXPECT_EQ(math_flops("my::gemm,8x64x256 128x256"), product);
+  EXPECT_EQ(math_flops("my::gemm,512x256 128x256,,,backward"), 2 * product);
+  EXPECT_FALSE(work_of("my::gemm,512x256 128x256").known);
+
+  Op packed = table("my::gemm,512x256 16384x1,result=512x128,bf16").ops.front();
+  packed.inputs[1].dtype = DType::kUInt8;
+  EXPECT_EQ(flops(describe(packed).parts.front()), product);
+
+  EXPECT_EQ(math_flops("my::attn,2x512x8x64 2x512x8x64 2x512x8x64"),
+            math_flops("scaled_dot_product_attention,2x8x512x64 2x8x512x64 2x8x512x64"));
+  EXPECT_EQ(math_flops("my::add,512x256 512x256"), 0);
+  EXPECT_EQ(math_flops("my::rope,2x8x512x64 512x64,result=2x8x512x64"), 0);
+}
+
+TEST(Attention, SkipsWhatItsMaskHides) {
+  const std::string row = "scaled_dot_product_attention,2x8x512x64 2x8x512x64 2x8x512x64";
+  EXPECT_EQ(math_flops(row + ",density=0.25"), math_flops(row) / 4);
+  EXPECT_THAT([&] { work_of(row + ",density=2"); }, refuses("density"));
+}
+
+TEST(QuantizedOps, MoveTheirOwnSizes) {
+  EXPECT_EQ(moved_bytes("dequantize_4bit,3200x1,,uint8"), 3200 + 4 * 100 + 2 * 6400);
+  EXPECT_EQ(moved_bytes("adam_8bit,1000,,bf16"), 1000 * (3 * 2 + 4));
+  EXPECT_EQ(moved_bytes("to_float8,1000,,bf16"), 1000 * (6 + 8 + 8 + 5));
+  EXPECT_EQ(math_flops("_scaled_mm,64x32 32x16 1 1,,fp8"), math_flops("mm,64x32 32x16"));
+}
+
+TEST(FusedOps, PassOverMemoryOnce) {
+  EXPECT_EQ(moved_bytes("fused_gated_activation,10x100 10x100"), 3 * 4000);
+  EXPECT_EQ(moved_bytes("fused_gated_activation,10x200,,,backward"), 5 * 4000);
+  EXPECT_EQ(moved_bytes("fused_rms_norm,10x100 100"), 2 * 4000);
+  EXPECT_EQ(moved_bytes("fused_rotary,1x8x10x10 1x2x10x10 10x10 10x10"), 2 * 4000 + 800);
+}
+
+TEST(FusedOps, TheLossRunsTheHeadsProductsInChunks) {
+  const std::string row = "fused_linear_cross_entropy,4096x256 8000x256 4096";
+  const double head = math_flops("linear,4096x256 8000x256");
+  EXPECT_EQ(math_flops(row), 3 * head);
+  EXPECT_EQ(math_flops(row + ",grad=input"), 2 * head);
+  EXPECT_EQ(std::get<Product>(work_of(row).parts.back()).k, 128);
+  EXPECT_THAT(work_of(row + ",,,backward").parts, testing::IsEmpty());
+}
+
 TEST(ImpossibleOps, AreRefusedWithTheCause) {
   EXPECT_THAT([] { work_of("mm,4x5 6x7"); }, refuses("inner sizes 5 and 6"));
   EXPECT_THAT([] { work_of("conv2d,1x3x2x2 8x3x5x5"); }, refuses("no output"));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -77,6 +78,12 @@ Parts attention(const Call& call) {
     reject("query, key and value do not fit: each is batch x heads x length x head size");
   }
   work.batch = call.elements(0) / (work.heads * work.queries * work.head_dim);
+  if (!call.text("density").empty()) {  // The kernel skips the keys that a query does not see.
+    const double density = call.number("density", 1);
+    if (density <= 0 || density > 1) reject("density is above 0 and at most 1");
+    work.keys = std::ceil(density * work.keys);
+    work.causal = false;
+  }
   if (!call.flag("kv_cache")) return {work};
   const double cached = call.elements(1) + call.elements(2);
   return {work,

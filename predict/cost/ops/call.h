@@ -71,6 +71,7 @@ const CostRules& cost_rules();
 void add_attention(CostRules& rules);
 void add_convolutions(CostRules& rules);
 void add_copies(CostRules& rules);
+void add_fused(CostRules& rules);
 void add_indexing(CostRules& rules);
 void add_losses(CostRules& rules);
 void add_norms(CostRules& rules);
@@ -78,6 +79,7 @@ void add_optimizers(CostRules& rules);
 void add_pointwise(CostRules& rules);
 void add_pooling(CostRules& rules);
 void add_products(CostRules& rules);
+void add_quantized(CostRules& rules);
 void add_recurrent(CostRules& rules);
 void add_reductions(CostRules& rules);
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "cost/ops/call.h"
-#include "cost/ops/memory_kernels.h"
 
 namespace wavecast {
 namespace {
@@ -77,26 +76,14 @@ bool halve_batch(OpWork& work) {
 const CostRules& cost_rules() {
   static const CostRules rules = [] {
     CostRules all;
-    for (const auto add : {add_attention, add_convolutions, add_copies, add_indexing, add_losses,
-                           add_norms, add_optimizers, add_pointwise, add_pooling, add_products,
-                           add_recurrent, add_reductions}) {
+    for (const auto add : {add_attention, add_convolutions, add_copies, add_fused, add_indexing,
+                           add_losses, add_norms, add_optimizers, add_pointwise, add_pooling,
+                           add_products, add_quantized, add_recurrent, add_reductions}) {
       add(all);
     }
     return all;
   }();
   return rules;
-}
-
-OpWork guess(const Op& op) {
-  double read = 0;
-  double largest = 0;
-  for (const TensorSpec& input : op.inputs) {
-    read += tensor_bytes(input);
-    largest = std::max(largest, element_count(input.shape));
-  }
-  const double launches = is_gradient(op) ? 2 : 1;
-  const double bytes = launches * (read + largest * element_bytes(compute_dtype(op)));
-  return {.parts = {strided(largest, bytes, launches)}, .known = false};
 }
 
 OpWork describe(const Op& op) {

@@ -1,4 +1,4 @@
-// Ops over lists of tensors, which an Op holds one list after another.
+// Optimizers' kernels. Most are over lists of tensors, which an Op holds one list after another.
 #include <algorithm>
 #include <cmath>
 
@@ -61,11 +61,28 @@ Parts fused_optimizer(const Call& call) {
   return apply(call, find_lists(call, {static_cast<std::size_t>(states) + 2}), 3 + 2 * states);
 }
 
+// bitsandbytes' kernel for one parameter. A state of 8 bits is looked up in a table of 256 values,
+// and put back by a binary search of that table.
+Parts tensor_update(const Call& call) {
+  constexpr double kUpdateInstructions = 30;
+  constexpr double kSearchInstructions = 60;
+  const double states = call.number("states", 2);
+  if (states < 0) reject("states is at least 0");
+  const double state_bytes = call.parameter("state_bytes");
+  const double elements = call.elements(0);
+  const double searches = state_bytes == 1 ? states : 0;
+  return {MemoryKernel{KernelClass::kElementwise,
+                       elements * (3 * call.item_bytes() + 2 * states * state_bytes),
+                       elements * (kUpdateInstructions + searches * kSearchInstructions)}};
+}
+
 }  // namespace
 
 void add_optimizers(CostRules& rules) {
-  rules.insert(
-      {{"lists", over_lists}, {"foreach", any_foreach}, {"fused_optimizer", fused_optimizer}});
+  rules.insert({{"lists", over_lists},
+                {"foreach", any_foreach},
+                {"fused_optimizer", fused_optimizer},
+                {"tensor_update", tensor_update}});
 }
 
 }  // namespace wavecast

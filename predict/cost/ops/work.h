@@ -101,7 +101,7 @@ struct OpWork {
 OpWork describe(const Op& op);
 
 /// An unknown op is never free: it reads its inputs and writes as much as the largest of them, and
-/// its gradient does so twice.
+/// its gradient does so twice. One that looks like a product or attention does that arithmetic.
 OpWork guess(const Op& op);
 
 /// Makes `work` that of half the batch. False, with `work` spoilt, if there is no batch to halve.
