@@ -1,0 +1,1 @@
+"""Fits what an op costs the host (docs/host.md)."""

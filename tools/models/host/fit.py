@@ -1,0 +1,77 @@
+"""From host-bound steps to the figures of predict/simulate/host.csv."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from wavecast._capture import op_table
+
+Document = dict[str, Any]
+
+LIBRARY_KINDS = ("product", "vector_product", "convolution", "attention", "recurrent", "norm")
+LEAST_OPS = 20  # Of a step, or of a kind in a trace. With fewer, the timer's own cost shows.
+LEAST_STEPS = 3  # Of a machine.
+HOST_BOUND_RATIO = 2  # A step that takes this many times its kernels was paced by the host.
+
+
+class Step(NamedTuple):
+    machine: str
+    ops: list[Document]
+    step_ms: float
+    kernel_ms: float
+
+
+def _is_library(op: Document) -> bool:
+    return op_table.kind(op["name"]) in LIBRARY_KINDS
+
+
+def _launches(trace: Document) -> Iterator[Document]:
+    return (event for event in trace["host_events"] if event.get("kind", "launch") == "launch")
+
+
+def library_factor(traces: Iterable[Document]) -> float:
+    """A library's op over any other. The profiler slows both, so a trace gives only their ratio."""
+    ratios = []
+    for trace in traces:
+        by_op: dict[int, float] = defaultdict(float)
+        for event in _launches(trace):
+            by_op[event.get("op", 0)] += event.get("host_ms", 0)
+        library, plain = (
+            [ms for op, ms in by_op.items() if _is_library(trace["ops"][op]) == wanted]
+            for wanted in (True, False)
+        )
+        if min(len(library), len(plain)) >= LEAST_OPS:
+            ratios.append(statistics.median(library) / statistics.median(plain))
+    return statistics.median(ratios)
+
+
+def launch_us(traces: Iterable[Document]) -> float:
+    """Between the kernels of one op, in the trace that the profiler slowed least."""
+    gaps = ([e.get("host_ms", 0) for e in _launches(t) if e.get("kernel", 0) > 0] for t in traces)
+    return 1000 * float(min(statistics.median(some) for some in gaps if len(some) >= LEAST_OPS))
+
+
+def plain_op_us(steps: Iterable[Step], factor: float) -> dict[str, float]:
+    """By machine."""
+    costs = defaultdict(list)
+    for step in steps:
+        calls = [(op.get("count", 1), factor if _is_library(op) else 1) for op in step.ops]
+        if sum(n for n, _ in calls) >= LEAST_OPS and step.step_ms > HOST_BOUND_RATIO * step.kernel_ms:
+            costs[step.machine].append(1000 * step.step_ms / sum(n * cost for n, cost in calls))
+    return {name: statistics.median(us) for name, us in costs.items() if len(us) >= LEAST_STEPS}
+
+
+def fit(traces: list[Document], inference: list[Step], training: list[Step]) -> dict[str, float]:
+    factor = library_factor(traces)
+    groups = [list(plain_op_us(steps, factor).values()) for steps in (inference, training)]
+    typical = [statistics.median(group) for group in groups]
+    residuals = [math.log(us / mid) for group, mid in zip(groups, typical, strict=True) for us in group]
+    return {
+        "inference_op_us": typical[0],
+        "training_op_us": typical[1],
+        "library_factor": factor,
+        "launch_us": launch_us(traces),
+        "machine_sigma": math.sqrt(sum(r * r for r in residuals) / (len(residuals) - len(groups))),
+    }
