@@ -76,9 +76,17 @@ inline constexpr double kOtherPrecisionSigma = 0.1;
 /// A factor on those two for other sources, which say less about their tensors.
 inline constexpr double kWithoutTensorsFactor = 2;
 
-/// How a recorded host varies from step to step, and how hosts differ from each other.
+/// How a recorded host varies from step to step.
 inline constexpr double kRecordedHostSigma = 0.05;
-inline constexpr double kUnknownHostSigma = 0.35;
+
+/// A step's modelled host time on a machine of known speed. Python's work between ops differs from
+/// model to model.
+inline constexpr double kOpMixSigma = 0.15;
+
+// ---- Copies between the host and the GPU ----
+
+/// Of the link's peak, for pinned memory. Packets' headers take the rest.
+inline constexpr double kPinnedLinkShare = 0.8;
 
 // ---- Memory: each on the safe side of what is usual ----
 

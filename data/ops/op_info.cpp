@@ -19,7 +19,7 @@ namespace {
 // The cells' spellings, each in the order of its enumeration. An empty cell is the first.
 constexpr std::string_view kKindWords =
     "other product vector_product convolution attention recurrent norm softmax pointwise reduction "
-    "scan pooling indexing loss copy creation lists view bookkeeping collective";
+    "scan pooling indexing loss copy creation lists view bookkeeping collective transfer";
 constexpr std::string_view kOperandWords =
     "input factor addend weight bias table statistic state indices mask target";
 constexpr std::string_view kBatchWords = "broadcast matrix stack first picked unclear";

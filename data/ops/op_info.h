@@ -34,6 +34,7 @@ enum class OpKind : std::uint8_t {
   kView,
   kBookkeeping,
   kCollective,
+  kTransfer,  ///< A copy between the host and the GPU, or a wait for the GPU.
 };
 
 /// The part that a tensor plays in an op.

@@ -74,7 +74,8 @@ Workload replay_plan(const Workload& source) {
       fill_lists(op, parameters);
       ++filled;
     }
-    const bool transfer = !op.kernels.empty() && std::ranges::all_of(op.kernels, leaves_the_gpu);
+    const bool transfer = kind_of(op) == OpKind::kTransfer ||
+                          (!op.kernels.empty() && std::ranges::all_of(op.kernels, leaves_the_gpu));
     transfers += transfer ? 1 : 0;
     op.time_ms = transfer ? std::optional(0.0) : std::nullopt;
     op.kernels.clear();

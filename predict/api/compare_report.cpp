@@ -113,7 +113,10 @@ CompareReport compare_report(const Contender& a, const Contender& b,
   for (std::size_t side = 0; side < groups.size(); ++side) {
     const Contender& contender = side == 0 ? a : b;
     PredictOptions own = options;
-    if (is_at_home(contender)) own.tf32 = Tf32::kDefault;
+    if (is_at_home(contender)) {
+      own.tf32 = Tf32::kDefault;
+      own.host.reset();
+    }
     Forecast forecast = predict(contender.workload, {&contender.device, 1}, own);
 
     groups[side] = group_ops(contender.workload, forecast);

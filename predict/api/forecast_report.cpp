@@ -27,7 +27,7 @@ Baseline choose_baseline(const Workload& workload, const Forecast& forecast,
   return {origin, at_home.predictions.front().step_ms};
 }
 
-std::string what_if_words(const Facts& facts) {
+std::string what_if_words(const Facts& facts, const std::optional<Host>& host) {
   std::vector<std::string> changes;
   if (facts.batch && facts.batch_was) {
     changes.push_back(fmt::format("batch {} instead of {}", *facts.batch, *facts.batch_was));
@@ -37,6 +37,10 @@ std::string what_if_words(const Facts& facts) {
         fmt::format("precision {} instead of {}", *facts.precision, *facts.precision_was));
   }
   if (facts.attention) changes.push_back(*facts.attention + " attention");
+  if (host) {
+    changes.push_back(host->op_us ? fmt::format("a host of {} us an op", *host->op_us)
+                                  : fmt::format("a {} host", to_string(*host)));
+  }
   return fmt::to_string(fmt::join(changes, ", "));
 }
 
@@ -83,7 +87,8 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
   if (facts.batch_was) report.batch = facts.batch;
   if (facts.precision_was) report.precision = facts.precision;
   report.attention = facts.attention;
-  report.what_if = what_if_words(facts);
+  report.host = options.host;
+  report.what_if = what_if_words(facts, options.host);
   report.baseline = choose_baseline(workload, report.forecast, options);
   return report;
 }

@@ -111,7 +111,7 @@ Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const
 }
 
 PredictOptions Predictor::options(const Models& models) const {
-  return {.tf32 = request_.tf32, .catalog = &catalog_, .models = &models};
+  return {.tf32 = request_.tf32, .catalog = &catalog_, .models = &models, .host = request_.host};
 }
 
 ForecastReport Predictor::forecast(Workload workload, const Extras& extras) const {

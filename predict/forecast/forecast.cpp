@@ -94,7 +94,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
 Forecast predict(const Workload& workload, std::span<const Device> destinations,
                  const PredictOptions& options) {
   const Graph step(workload);
-  const Layout layout(step, options.parallelism);
+  const Layout layout(step, options.parallelism, options.host);
   return std::move(predict_layouts(step, {&layout, 1}, destinations, options).front());
 }
 

@@ -7,6 +7,7 @@
 
 #include "cost/links/fabric.h"
 #include "forecast/ranges.h"
+#include "judgements.h"
 #include "passes/gradients.h"
 #include "passes/passes.h"
 #include "simulate/simulator.h"
@@ -64,12 +65,16 @@ struct Layout::Durations {
   }
 };
 
-Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism)
+Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
+               const std::optional<Host>& host)
     : step_(step),
       parallelism_(parallelism),
       graph_(lay_out(step, parallelism)),
+      host_is_stated_(host.has_value()),
+      host_costs_(step.step(), host.value_or(Host())),
       program_(program_of(graph_)),
       measured_collective_ms_(parallelism ? 0 : measured_collective_ms(step.step())) {
+  if (host && program_.host_was_measured) host_costs_.replace_measured(graph_, program_);
   std::vector<std::size_t> first_kernel{0};
   for (const Op& op : step.step().ops) {
     first_kernel.push_back(first_kernel.back() + op.kernels.size());
@@ -90,9 +95,12 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
   const auto calls = static_cast<double>(op.count);
   if (!source) {
     return {kLinks, static_cast<std::size_t>(collective_named(op.name)),
-            static_cast<double>(op.kernels.front().bytes)};
+            static_cast<double>(op.kernels.front().bytes), 1, host_costs_.op_ms(op)};
   }
-  if (!task.kernel) return {kOp, *source, share * calls, calls};
+  if (!task.kernel && task.kind == KernelKind::kHostCopy) {
+    return {kTransfer, task.op, calls, calls, host_costs_.op_ms(op)};
+  }
+  if (!task.kernel) return {kOp, *source, share * calls, calls, host_costs_.op_ms(op)};
   if (task.kind == KernelKind::kCollective) return {kRecord, 0, op.kernels[*task.kernel].time_ms};
   return {kKernel, first_kernel[*source] + *task.kernel,
           task.kind == KernelKind::kCompute ? share : 1};
@@ -102,23 +110,31 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
   Durations durations{program_, std::vector<Duration>(costs_.size())};
   std::map<Collective, Fabric> fabrics;
   for (std::size_t task = 0; task < costs_.size(); ++task) {
-    const auto& [from, index, amount, calls] = costs_[task];
+    const auto& [from, index, amount, calls, host_ms] = costs_[task];
     Duration& duration = durations.likely[task];
     switch (from) {
-      case TaskCost::From::kOp:
-        duration = {times.ops[index].time_ms * amount, times.ops[index].launches * calls};
+      case TaskCost::From::kOp: {
+        const double launches = times.ops[index].launches;
+        const double call_ms =
+            launches > 0 ? std::max(host_ms, launches * host_costs_.launch_ms()) : 0;
+        duration = {times.ops[index].time_ms * amount, launches * calls, call_ms * calls};
         break;
+      }
       case TaskCost::From::kKernel:
         duration.time_ms = times.kernel_ms[index] * amount;
         break;
       case TaskCost::From::kRecord:
         duration.time_ms = amount;
         break;
+      case TaskCost::From::kTransfer:
+        duration = {transfer_ms(graph_.op(index), device) * calls, calls, host_ms * calls};
+        break;
       case TaskCost::From::kLinks: {
         const auto kind = static_cast<Collective>(index);
         const Fabric& fabric =
             fabrics.try_emplace(kind, kind, device, parallelism_.value()).first->second;
         duration.time_ms = durations.added.emplace_back(task, fabric.time(amount)).second.ms;
+        duration.host_ms = host_ms;
       }
     }
   }
@@ -141,21 +157,34 @@ std::vector<double> Layout::add_up(const OpTimes& times, Prediction& prediction)
   return total_ms;
 }
 
-// Each end has its own simulation: a step that just keeps the GPU busy can slow down but not speed
-// up. The errors of computation, the host and the links are independent.
-void Layout::simulate_range(const Durations& durations, double sigma, double communication_share,
+// Another GPU sits in another machine, so a trace's host is known only on the trace's own GPU.
+double Layout::host_sigma(const Device& device) const {
+  if (host_is_stated_) return judged::kOpMixSigma;
+  if (!program_.host_was_measured) return std::hypot(machine_sigma(), judged::kOpMixSigma);
+  return step_.step().origin == device.id ? judged::kRecordedHostSigma : machine_sigma();
+}
+
+// Each end has its own simulations: a step that just keeps the GPU busy can slow down but not speed
+// up. The errors of computation, the host and the links are independent, and add in the step's log.
+void Layout::simulate_range(const Durations& durations, double sigma, double host_deviation,
                             Prediction& prediction) const {
   const double step_ms = prediction.step_ms;
   const auto change = [&](double moved_ms) {
     return step_ms > 0 ? std::abs(std::log(moved_ms / step_ms)) : 0;
   };
   const auto end_factor = [&](double direction, double CollectiveTime::*end) {
-    const double moved_ms =
-        durations.step_ms_with(KernelKind::kCompute, std::exp(direction * sigma));
-    const double gpu_share = std::min(change(moved_ms) / sigma, 1.0);
-    const double host_share = std::max(1 - gpu_share - communication_share, 0.0);
+    const double by_kernels =
+        kZ80 * change(durations.step_ms_with(KernelKind::kCompute, std::exp(direction * sigma)));
+    const double host_factor = std::exp(direction * kZ80 * host_deviation);
+    const double by_host =
+        change(simulate(program_, durations.likely, nullptr, host_factor).step_ms);
     const double by_links = durations.added.empty() ? 0 : change(durations.step_ms_with(end));
-    return range_factor(gpu_share * sigma, host_share, program_.host_was_measured, by_links);
+    // What none of them moves, such as a trace's own collectives, still varies from step to step.
+    const double unmoved = 1 - (by_kernels / sigma + by_host / host_deviation) / kZ80;
+    const double by_rest = durations.added.empty() && step_ms > 0
+                               ? kZ80 * judged::kRecordedHostSigma * std::max(unmoved, 0.0)
+                               : 0;
+    return std::exp(std::hypot(by_kernels, by_host + by_rest, by_links));
   };
   prediction.step_ms_low = step_ms / end_factor(-1, &CollectiveTime::low_ms);
   prediction.step_ms_high = step_ms * end_factor(1, &CollectiveTime::high_ms);
@@ -181,12 +210,11 @@ void Layout::time(const Device& device, const Routes& routes, const OpTimes& tim
                   bool with_schedule, Prediction& prediction) const {
   const std::vector<double> total_ms = add_up(times, prediction);
   const Durations durations = durations_on(device, times);
-  const Period period = simulate(program_, durations.likely);
+  const Replay period = simulate(program_, durations.likely);
   prediction.step_ms = period.step_ms;
   prediction.bound = period.bound;
-  const bool adds_collectives = !durations.added.empty();
-  simulate_range(durations, kernel_sigma(step_, routes, times.ops, total_ms),
-                 adds_collectives ? period.communication_ms / period.step_ms : 0, prediction);
+  simulate_range(durations, kernel_sigma(step_, routes, times.ops, total_ms), host_sigma(device),
+                 prediction);
 
   prediction.communication_ms = measured_collective_ms_;
   for (const auto& [task, time] : durations.added) prediction.communication_ms += time.ms;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "simulate/host_costs.h"
 #include "simulate/program.h"
 #include "transfer/op_times.h"
 #include "wavecast/predict.h"
@@ -15,9 +16,10 @@ namespace wavecast {
 
 class Layout {
  public:
-  /// `parallelism` is as in PredictOptions. Throws InputError if it is impossible, or the size of
+  /// The options are as in PredictOptions. Throws InputError if they are impossible, or the size of
   /// the gradients cannot be told.
-  Layout(const Graph& step, const std::optional<Parallelism>& parallelism);
+  Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
+         const std::optional<Host>& host);
 
   /// Of one GPU, with its collectives and their buffers.
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -32,12 +34,13 @@ class Layout {
 
   /// Where a task's time comes from. These are read for every GPU, so they are kept small and flat.
   struct TaskCost {
-    enum class From : std::uint8_t { kOp, kKernel, kRecord, kLinks };
+    enum class From : std::uint8_t { kOp, kKernel, kRecord, kLinks, kTransfer };
 
     From from = From::kRecord;
-    std::size_t index = 0;  ///< Into that list of OpTimes; for the links, the Collective.
+    std::size_t index = 0;  ///< Into that list of OpTimes; or the Collective; or a transfer's op.
     double amount = 0;      ///< A factor on that time; the recorded time itself; or the bytes.
     double calls = 0;
+    double host_ms = 0;  ///< Of one call.
   };
 
   struct OpShare {
@@ -51,13 +54,16 @@ class Layout {
   std::vector<double> add_up(const OpTimes& times, Prediction& prediction) const;
 
   [[nodiscard]] Durations durations_on(const Device& device, const OpTimes& times) const;
-  void simulate_range(const Durations& durations, double sigma, double communication_share,
+  [[nodiscard]] double host_sigma(const Device& device) const;
+  void simulate_range(const Durations& durations, double sigma, double host_deviation,
                       Prediction& prediction) const;
   void split_schedule(const Schedule& schedule, Prediction& prediction) const;
 
   Graph step_;
   std::optional<Parallelism> parallelism_;
   Graph graph_;
+  bool host_is_stated_;
+  HostCosts host_costs_;
   Program program_;
   double measured_collective_ms_;
   std::vector<TaskCost> costs_;  // By task.

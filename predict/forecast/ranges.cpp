@@ -40,14 +40,4 @@ double kernel_sigma(const Graph& step, const Routes& routes, std::span<const Pro
   return std::max(std::hypot(by_ops, what_if_sigma(step)), judged::kLeastSigma);
 }
 
-double range_factor(double sigma_by_kernels, double host_share, bool host_was_measured,
-                    double log_by_links) {
-  // A normal variable is within this many deviations 80% of the time.
-  constexpr double kZ80 = 1.2816;
-  const double host_sigma =
-      host_was_measured ? judged::kRecordedHostSigma : judged::kUnknownHostSigma;
-  return std::exp(
-      std::hypot(kZ80 * sigma_by_kernels, kZ80 * host_share * host_sigma, log_by_links));
-}
-
 }  // namespace wavecast

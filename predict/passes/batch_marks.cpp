@@ -160,9 +160,10 @@ class Marker {
     for (const std::size_t a : graph_.makes(i)) {
       const Allocation& result = graph_.tensor(a);
       if (graph_.from_weights(a) || works_on_weights(op)) continue;
-      // A copy from the host is no op, and is listed after the results of the op before it.
-      const bool copied = op.phase != Phase::kBackward && is_data(result) &&
-                          (a == batch_.input || a != graph_.makes(i).front());
+      // In an older capture a copy from the host is no op, and follows the op before it.
+      const bool copied =
+          op.phase != Phase::kBackward && is_data(result) &&
+          (a == batch_.input || a != graph_.makes(i).front() || kind_of(op) == OpKind::kTransfer);
       marks_.tensors[a] = copied || (holds_batch(dims) && !sums_over_batch(op, dims, result.shape));
       if (marks_.tensors[a]) remember(result.shape);
     }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/op_info.h"
+#include "simulate/transfers.h"
+
 namespace wavecast {
 namespace {
 
@@ -15,7 +18,8 @@ void mark_joins(Program& program) {
     Program::Call& call = program.calls[i];
     const Program::Call& next = program.calls[i + 1];
     call.joins_next = call.kind == HostEvent::Kind::kLaunch && next.kind == call.kind &&
-                      next.stream == call.stream && !awaited[call.task];
+                      next.stream == call.stream && !awaited[call.task] &&
+                      program.tasks[next.task].kind == program.tasks[call.task].kind;
   }
 }
 
@@ -30,6 +34,7 @@ class ProgramBuilder {
     for (std::size_t i = 0; i < graph_.size() && !program_.host_was_measured; ++i) {
       const bool own_stream = is_added_collective(graph_, i);
       add_event({.stream = own_stream ? graph_.op(i).kernels.front().stream : 0, .op = i});
+      if (const auto wait = wait_after(graph_.op(i))) add_event({.kind = *wait});
     }
     if (latest_) add_waits_up_to(graph_.size(), latest_->stream);
     mark_joins(program_);
@@ -43,8 +48,9 @@ class ProgramBuilder {
     first_task_.push_back(program_.tasks.size());
     if (!program_.host_was_measured) {
       const bool collective = is_added_collective(graph_, op);
-      program_.tasks.push_back(
-          {op, {}, collective ? KernelKind::kCollective : KernelKind::kCompute});
+      const bool transfer = kind_of(graph_.op(op)) == OpKind::kTransfer;
+      const KernelKind kind = transfer ? KernelKind::kHostCopy : KernelKind::kCompute;
+      program_.tasks.push_back({op, {}, collective ? KernelKind::kCollective : kind});
       return;
     }
     for (std::size_t k = 0; const Kernel& kernel : graph_.op(op).kernels) {

@@ -38,8 +38,8 @@ struct Program {
   double origin_compute_ms = 0;       ///< Of the compute kernels, as measured.
 };
 
-/// The step's own host events, or else a launch for each op in turn; and the waits that the
-/// collectives of passes need.
+/// The step's own host events, or else a launch for each op in turn and a wait after each that
+/// blocks; and the waits that the collectives of passes need.
 Program program_of(const Graph& graph);
 
 /// So many ops, one after another on one stream.

@@ -46,12 +46,11 @@ class Clock {
   }
 
   /// The mean of the `steps` steps since `earlier`.
-  [[nodiscard]] Period period_since(const Clock& earlier, int steps) const {
+  [[nodiscard]] Replay period_since(const Clock& earlier, int steps) const {
     std::array<double, 3> spent_ms{};
     std::ranges::transform(ms_, earlier.ms_, spent_ms.begin(), std::minus{});
     return {(ms() - earlier.ms()) / steps,
-            static_cast<Bound>(std::ranges::max_element(spent_ms) - spent_ms.begin()),
-            spent_ms[static_cast<std::size_t>(Bound::kCommunication)] / steps};
+            static_cast<Bound>(std::ranges::max_element(spent_ms) - spent_ms.begin())};
   }
 
  private:
@@ -92,7 +91,8 @@ struct Action {
 };
 
 /// A long gap is GPU work that the profiler missed, and changes as the kernels that it saw do.
-std::vector<Action> measured_actions(const Program& program, std::span<const Duration> durations) {
+std::vector<Action> measured_actions(const Program& program, std::span<const Duration> durations,
+                                     double host_factor) {
   double compute_ms = 0;
   for (std::size_t task = 0; task < durations.size(); ++task) {
     if (program.tasks[task].kind == KernelKind::kCompute) compute_ms += durations[task].time_ms;
@@ -101,7 +101,8 @@ std::vector<Action> measured_actions(const Program& program, std::span<const Dur
   std::vector<Action> actions;
   actions.reserve(program.calls.size());
   for (const Program::Call& call : program.calls) {
-    Action action{.call = &call, .burst = {.host_ms = call.host_ms, .lead_ms = call.host_ms}};
+    const double host_ms = host_factor * call.host_ms;
+    Action action{.call = &call, .burst = {.host_ms = host_ms, .lead_ms = host_ms}};
     if (call.kind == HostEvent::Kind::kLaunch) {
       action.cause = cause_of(program.tasks[call.task].kind);
       const bool unseen = action.cause == Bound::kGpu && call.gap_ms > judged::kLongestGapMs;
@@ -114,20 +115,20 @@ std::vector<Action> measured_actions(const Program& program, std::span<const Dur
 }
 
 /// An op's kernels are taken to be alike, so its first launch or its last holds it up. A
-/// collective's time already has its gap.
-Burst modelled_burst(const Duration& duration, Bound cause) {
-  const double host_ms = duration.launches * kHostMsPerLaunch;
-  const double gpu_ms =
-      duration.time_ms + (cause == Bound::kGpu ? duration.launches * kKernelGapMs : 0);
+/// collective's time already has its gap, and a copy is as slow as its host.
+Burst modelled_burst(const Duration& duration, Bound cause, double host_factor) {
+  const double host_ms = host_factor * duration.host_ms;
+  const double gpu_ms = duration.time_ms * (cause == Bound::kHost ? host_factor : 1) +
+                        (cause == Bound::kGpu ? duration.launches * kKernelGapMs : 0);
   if (duration.launches <= 1 || host_ms > gpu_ms) {
     return {host_ms, gpu_ms, host_ms, duration.launches > 1 ? gpu_ms / duration.launches : gpu_ms};
   }
-  return {host_ms, gpu_ms, kHostMsPerLaunch, gpu_ms};
+  return {host_ms, gpu_ms, host_ms / duration.launches, gpu_ms};
 }
 
 /// With `join`, launches that nothing tells apart become one action.
 std::vector<Action> modelled_actions(const Program& program, std::span<const Duration> durations,
-                                     bool join) {
+                                     double host_factor, bool join) {
   std::vector<Action> actions;
   const auto end = program.calls.end();
   for (auto call = program.calls.begin(); call != end; ++call) {
@@ -136,8 +137,10 @@ std::vector<Action> modelled_actions(const Program& program, std::span<const Dur
       continue;
     }
     const Bound cause = cause_of(program.tasks[call->task].kind);
-    Burst burst = modelled_burst(durations[call->task], cause);
-    while (join && call->joins_next) burst.append(modelled_burst(durations[(++call)->task], cause));
+    Burst burst = modelled_burst(durations[call->task], cause, host_factor);
+    while (join && call->joins_next) {
+      burst.append(modelled_burst(durations[(++call)->task], cause, host_factor));
+    }
     actions.push_back({&*call, cause, burst});
   }
   return actions;
@@ -145,13 +148,14 @@ std::vector<Action> modelled_actions(const Program& program, std::span<const Dur
 
 class Machine {
  public:
-  Machine(const Program& program, std::span<const Duration> durations, Schedule* schedule)
+  Machine(const Program& program, std::span<const Duration> durations, Schedule* schedule,
+          double host_factor)
       : program_(program),
         durations_(durations),
         schedule_(schedule),
         actions_(program.host_was_measured
-                     ? measured_actions(program, durations)
-                     : modelled_actions(program, durations, schedule == nullptr)),
+                     ? measured_actions(program, durations, host_factor)
+                     : modelled_actions(program, durations, host_factor, schedule == nullptr)),
         streams_(program.streams.size()),
         finished_(program.tasks.size()) {}
 
@@ -205,7 +209,7 @@ class Machine {
     host_ = host_.after(burst.host_ms - burst.lead_ms, Bound::kHost);
     stream.free = finished_[call.task] = end;
     // The kernels of a CUDA graph come from one call, and take one place in the queue. A host that
-    // was not measured has no pauses for the queue to bridge, so it needs none.
+    // was not measured has no pauses of its own for the queue to bridge, so it needs none.
     if (call.host_ms > 0) stream.queue.push_back(end);
 
     const Duration& duration = durations_[call.task];
@@ -226,22 +230,22 @@ class Machine {
 };
 
 /// The host and the streams need not keep step with each other: the slowest sets the period.
-Period slowest(const std::vector<Clock>& earlier, const std::vector<Clock>& later, int steps) {
-  Period result = later[0].period_since(earlier[0], steps);
+Replay slowest(const std::vector<Clock>& earlier, const std::vector<Clock>& later, int steps) {
+  Replay result = later[0].period_since(earlier[0], steps);
   for (std::size_t i = 1; i < earlier.size(); ++i) {
-    const Period period = later[i].period_since(earlier[i], steps);
+    const Replay period = later[i].period_since(earlier[i], steps);
     if (!(period.step_ms <= result.step_ms)) result = period;
   }
-  return result.step_ms == 0 ? Period() : result;
+  return result.step_ms == 0 ? Replay() : result;
 }
 
-Period settle(Machine machine) {
+Replay settle(Machine machine) {
   constexpr double kSettled = 1e-6;
   std::vector<std::vector<Clock>> after{machine.run_step()};
   double previous_ms = -1;
   for (int step = 1; step <= kMaxSteps; ++step) {
     after.push_back(machine.run_step());
-    const Period period = slowest(after[step - 1], after[step], 1);
+    const Replay period = slowest(after[step - 1], after[step], 1);
     if (std::abs(period.step_ms - previous_ms) <= kSettled * period.step_ms) return period;
     previous_ms = period.step_ms;
   }
@@ -262,9 +266,10 @@ void hold_host_back(Schedule& schedule) {
 
 }  // namespace
 
-Period simulate(const Program& program, std::span<const Duration> durations, Schedule* schedule) {
+Replay simulate(const Program& program, std::span<const Duration> durations, Schedule* schedule,
+                double host_factor) {
   assert(durations.size() == program.tasks.size());
-  const Period period = settle(Machine(program, durations, schedule));
+  const Replay period = settle(Machine(program, durations, schedule, host_factor));
   if (schedule != nullptr && !program.host_was_measured) hold_host_back(*schedule);
   return period;
 }

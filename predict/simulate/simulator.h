@@ -14,18 +14,14 @@ namespace wavecast {
 /// What a task takes on one GPU.
 struct Duration {
   double time_ms = 0;
-  double launches = 1;  ///< Read only where the host was not measured.
+  // These two are read only where the host was not measured.
+  double launches = 1;
+  double host_ms = 0;
 };
 
-/// A step in the steady state.
-struct Period {
-  double step_ms = 0;
-  Bound bound = Bound::kGpu;    ///< What most of the critical path is spent on.
-  double communication_ms = 0;  ///< The part of the critical path that is collectives.
-};
-
-/// `durations` are by task. Fills in `schedule` with the last step, if it is given one.
-Period simulate(const Program& program, std::span<const Duration> durations,
-                Schedule* schedule = nullptr);
+/// `durations` are by task, and `host_factor` stretches all of the host's work. Fills in `schedule`
+/// with the last step, if it is given one.
+Replay simulate(const Program& program, std::span<const Duration> durations,
+                Schedule* schedule = nullptr, double host_factor = 1);
 
 }  // namespace wavecast

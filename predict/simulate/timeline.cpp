@@ -7,11 +7,6 @@
 #include "simulate/simulator.h"
 
 namespace wavecast {
-namespace {
-
-Replay as_replay(const Period& period) { return {period.step_ms, period.bound}; }
-
-}  // namespace
 
 Replay replay(const Workload& workload, std::span<const double> kernel_ms, Schedule* schedule) {
   const Program program = program_of(Graph(workload));
@@ -23,9 +18,10 @@ Replay replay(const Workload& workload, std::span<const double> kernel_ms, Sched
       Duration& duration = durations[program.host_was_measured ? kernel : i];
       duration.time_ms += calls * kernel_ms[kernel];
       duration.launches += calls;
+      duration.host_ms += calls * kHostMsPerLaunch;
     }
   }
-  return as_replay(simulate(program, durations, schedule));
+  return simulate(program, durations, schedule);
 }
 
 Replay replay(std::span<const QueuedOp> ops, Schedule* schedule) {
@@ -33,9 +29,10 @@ Replay replay(std::span<const QueuedOp> ops, Schedule* schedule) {
   durations.reserve(ops.size());
   for (const QueuedOp& op : ops) {
     const auto calls = static_cast<double>(op.count);
-    durations.push_back({op.time_ms * calls, op.launches * calls});
+    durations.push_back(
+        {op.time_ms * calls, op.launches * calls, op.launches * calls * kHostMsPerLaunch});
   }
-  return as_replay(simulate(program_in_order(ops.size()), durations, schedule));
+  return simulate(program_in_order(ops.size()), durations, schedule);
 }
 
 std::string_view to_string(Bound bound) {

@@ -9,11 +9,17 @@ namespace {
 
 Request request_of(const std::vector<std::string>& to, std::optional<std::int64_t> batch,
                    std::optional<DType> precision, std::optional<AttentionBackend> attention,
-                   Tf32 tf32, const OptionalPath& models, bool calibration,
-                   const OptionalPath& db) {
+                   Tf32 tf32, const OptionalPath& models, bool calibration, const OptionalPath& db,
+                   const std::optional<std::string>& host) {
   const auto note = [](std::string_view text) { report::tell("note", for_python(text)); };
-  return {to,  {batch, precision, attention}, tf32, as_option(models), as_option(db), calibration,
-          note};
+  return {to,
+          {batch, precision, attention},
+          tf32,
+          as_option(models),
+          as_option(db),
+          calibration,
+          note,
+          host ? std::optional(parse_host(*host)) : std::nullopt};
 }
 
 Report forecast_for(const Workload& workload, const Request& request,

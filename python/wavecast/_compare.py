@@ -7,7 +7,7 @@ from typing import Any
 from . import _native
 from ._display import data_frame, html_table
 from ._errors import warn
-from ._options import AnyPath, Attention, Tf32, native_request
+from ._options import AnyPath, Attention, Host, Tf32, native_request
 from ._results import Document
 from ._workload import Workload, load
 
@@ -44,13 +44,14 @@ def compare(
     models: AnyPath | None = None,
     calibration: bool = True,
     db: AnyPath | None = None,
+    host: Host | None = None,
 ) -> Comparison:
     """Compares two workloads, or one on two GPUs. The options are those of `wavecast compare`."""
     sides = [
         side if isinstance(side, Workload) else load(side, db=db)
         for side in ([a] if b is None else [a, b])
     ]
-    request = native_request(to, None, None, attention, tf32, models, calibration, db)
+    request = native_request(to, None, None, attention, tf32, models, calibration, db, host)
     other = None if b is None else sides[1]._native
     result = Comparison(_native.compare(sides[0]._native, other, request))
     told = tuple(text for side in sides for text in side.warnings)

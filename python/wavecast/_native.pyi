@@ -87,6 +87,7 @@ def request(
     models: _Path | None,
     calibration: bool,
     db: _Path | None,
+    host: str | None,
     /,
 ) -> Request: ...
 def predict(

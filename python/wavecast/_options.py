@@ -13,6 +13,7 @@ AnyPath: TypeAlias = str | os.PathLike[str]
 Tf32: TypeAlias = Literal["default", "on", "off"] | bool
 Precision: TypeAlias = Literal["bf16", "fp16"]
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
+Host: TypeAlias = Literal["fast", "typical", "slow"] | float
 Strategy: TypeAlias = Literal["ddp", "fsdp"]
 Choice = TypeVar("Choice", bound=enum.Enum)
 
@@ -29,6 +30,7 @@ class StepOptions(TypedDict, total=False):
     models: AnyPath | None
     calibration: bool
     db: AnyPath | None
+    host: Host | None
 
 
 class PredictOptions(StepOptions, total=False):
@@ -56,6 +58,7 @@ _KINDS: dict[str, Any] = {
     "a whole number": numbers.Integral,
     "a number": numbers.Real,
     "a string": str,
+    "a string or a number": str | numbers.Real,
     "a path": str | os.PathLike,
     "a workload or a path": str | os.PathLike,  # Once it is known to be no workload.
 }
@@ -104,15 +107,18 @@ def native_request(
     models: AnyPath | None,
     calibration: bool,
     db: AnyPath | None,
+    host: Host | None,
 ) -> _native.Request:
+    expect("a string or a number", host=host)
     expect("a whole number", batch=batch)
     expect("a path", models=models, db=db)
     dtype = None if precision is None else chosen(_native.Precision, "precision", precision)
     backend = None if attention is None else chosen(_native.Attention, "attention", attention)
     word = ("on" if tf32 else "off") if isinstance(tf32, bool) else tf32
     switch = chosen(_native.Tf32, "tf32", word)
+    speed = None if host is None else str(host)
     return _native.request(
-        gpu_names(to), batch, dtype, backend, switch, models, bool(calibration), db
+        gpu_names(to), batch, dtype, backend, switch, models, bool(calibration), db, speed
     )
 
 

@@ -10,6 +10,7 @@ from ._errors import InputError, warn
 from ._options import (
     AnyPath,
     Attention,
+    Host,
     Precision,
     Strategy,
     Tf32,
@@ -124,6 +125,7 @@ def plan(
     models: AnyPath | None = None,
     calibration: bool = True,
     db: AnyPath | None = None,
+    host: Host | None = None,
 ) -> Plan:
     """Ranks GPUs by a run's cost or hours. The options are those of `wavecast plan`.
 
@@ -160,7 +162,7 @@ def plan(
         chosen(_native.RankBy, "rank_by", rank_by),
     )
     natives = [each._native if isinstance(each, Workload) else each for each in given]
-    request = native_request(to, batch, precision, attention, tf32, models, calibration, db)
+    request = native_request(to, batch, precision, attention, tf32, models, calibration, db, host)
     result = Plan(_native.plan(natives, from_, request, options, prices))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}
     warn(text for text in (*result.errors.values(), *result.warnings) if text not in told)

@@ -76,12 +76,13 @@ class Baseline(Record):
 
 
 class WhatIf(Record):
-    """`batch`, `precision` and `attention` are None unless the step was changed to them."""
+    """All but `tf32` are None unless the step was changed to them."""
 
     batch: int | None
     precision: Literal["bf16", "fp16"] | None
     attention: Literal["flash", "cudnn", "efficient", "math"] | None
     tf32: Literal["default", "on", "off"]
+    host: Literal["fast", "typical", "slow"] | float | None
 
 
 class Parallelism(Record):

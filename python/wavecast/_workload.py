@@ -14,6 +14,7 @@ from ._errors import InputError, MachineError, warn
 from ._options import (
     AnyPath,
     Attention,
+    Host,
     PlanOptions,
     Precision,
     PredictOptions,
@@ -103,6 +104,7 @@ class Workload:
         models: AnyPath | None = None,
         calibration: bool = True,
         db: AnyPath | None = None,
+        host: Host | None = None,
     ) -> Prediction | Forecast:
         """A Prediction for one GPU. A Forecast for several, for "all", or for the usual ones.
 
@@ -112,7 +114,9 @@ class Workload:
         parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
         if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
-        request = native_request(to, batch, precision, attention, tf32, models, calibration, db)
+        request = native_request(
+            to, batch, precision, attention, tf32, models, calibration, db, host
+        )
         forecast = Forecast(
             _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))
         )

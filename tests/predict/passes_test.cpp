@@ -126,7 +126,8 @@ TEST(Simulator, JoiningLaunchesChangesNoStep) {
         data_parallel(Graph(step), {4, round % 2 == 0 ? Strategy::kDdp : Strategy::kFsdp}));
     std::vector<Duration> durations(program.tasks.size());
     for (Duration& one : durations) {
-      one = {static_cast<double>(engine() % 50) / 1e3, static_cast<double>(engine() % 5)};
+      one = {static_cast<double>(engine() % 50) / 1e3, static_cast<double>(engine() % 5),
+             static_cast<double>(engine() % 50) / 1e3};
     }
     Schedule launch_by_launch;
     EXPECT_NEAR(simulate(program, durations).step_ms,

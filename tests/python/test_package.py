@@ -305,3 +305,17 @@ def test_attention_is_a_keyword_of_predict_plan_and_compare():
     ]
     with pytest.raises(wavecast.InputError, match="attention='fast': choose 'flash'"):
         step.predict("l4", attention="fast")
+
+
+def test_host_is_a_keyword_of_predict_plan_and_compare():
+    step = wavecast.load("lstm")
+    forecast = step.predict(["h200"], host=5000)
+    step_ms = forecast[0].step_ms
+    assert (forecast.what_if.host, forecast[0].bound) == (5000, "host")
+    assert step.predict(["h200"], host="fast").what_if.host == "fast"
+    assert step.plan("h200", steps=10, host=5000)[0].step_ms == step_ms
+    assert wavecast.compare(step, to="l4,h200", host=5000).b["step_ms"] == step_ms
+    with pytest.raises(wavecast.InputError, match="host= takes fast"):
+        step.predict("l4", host="quick")
+    with pytest.raises(TypeError, match="host must be"):
+        step.predict("l4", host=True)

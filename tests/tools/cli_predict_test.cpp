@@ -65,6 +65,11 @@ TEST_F(Cli, EveryResultSaysWhereCudnnIsAssumedUntilABackendIsChosen) {
   }
 }
 
+TEST_F(Cli, AHostIsNamedInTheResult) {
+  EXPECT_THAT(output({"predict", "lstm", "--to", "l4", "--host", "slow"}), HasSubstr("slow host"));
+  EXPECT_EQ(json({"predict", "lstm", "--to", "l4", "--host", "25"})["what_if"]["host"], 25);
+}
+
 TEST_F(Cli, AttentionIsChosenForBothSidesOfAComparison) {
   const auto result = json({"compare", "gpt2", "llama", "--attention", "math"});
   EXPECT_EQ(result["a"]["attention"].dump(), R"(["math"])");

@@ -106,8 +106,11 @@ TEST_F(Cli, ListsDevices) {
 
 TEST_F(Cli, ReadsCountsAsDecimalsAndRecordsWhatWasAsked) {
   EXPECT_EQ(json({"predict", "lstm", "--to", "t4", "--batch", "010", "--tf32", "off"})["what_if"],
-            nlohmann::json(
-                {{"batch", 10}, {"precision", nullptr}, {"attention", nullptr}, {"tf32", "off"}}));
+            nlohmann::json({{"batch", 10},
+                            {"precision", nullptr},
+                            {"attention", nullptr},
+                            {"tf32", "off"},
+                            {"host", nullptr}}));
   for (const char* count : {"", "1.5", "0x10"}) {
     EXPECT_THAT(refusal({"predict", "lstm", "--gpus", count}), HasSubstr("not a whole number"));
   }

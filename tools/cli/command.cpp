@@ -90,6 +90,11 @@ void add_model_choices(CLI::App& parser, Request& request) {
               {"efficient", AttentionBackend::kEfficient},
               {"math", AttentionBackend::kMath}},
              "Attention's backend on every GPU that has it (default: PyTorch's choice)");
+  parser
+      .add_option_function<std::string>(
+          "--host", [&request](const std::string& text) { request.host = parse_host(text); },
+          "What an op costs the CPU (default: as traced, or typical)")
+      ->type_name("fast|typical|slow|MICROSECONDS");
   add_models_option(parser, request.models);
   parser.add_flag_callback(
       "--no-calibration", [&request] { request.calibration = false; },

@@ -34,6 +34,11 @@ Json parallelism_json(const std::optional<Parallelism>& parallelism) {
           {"network_gb_per_s", parallelism->network_gb_per_s}};
 }
 
+Json host_json(const std::optional<Host>& host) {
+  if (!host) return nullptr;
+  return host->op_us ? Json(*host->op_us) : Json(to_string(*host));
+}
+
 /// The ops on one GPU, with a call's time under `time_name`.
 Table ops_on(const ForecastReport& report, std::size_t device, const std::string& time_name) {
   Table table = table_of({"op", "inputs", "args", "dtype", "phase", "count", time_name, "method"});
@@ -76,7 +81,8 @@ std::string to_json(const ForecastReport& report, Spelling spelling) {
                 {{"batch", optional_json(report.batch)},
                  {"precision", optional_json(report.precision)},
                  {"attention", optional_json(report.attention)},
-                 {"tf32", to_string(report.tf32)}}},
+                 {"tf32", to_string(report.tf32)},
+                 {"host", host_json(report.host)}}},
                {"parallelism", parallelism_json(report.parallelism)},
                {"baseline",
                 {{"device", report.baseline.device},

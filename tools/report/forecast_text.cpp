@@ -103,7 +103,7 @@ constexpr std::array<RowNote, 4> kRowNotes{{
      "(no ...): the GPU has no hardware for that type, so the step may fail or need another."},
     {[](const Prediction& row) { return row.bound == Bound::kHost; },
      "Host-bound: the GPU waits for the CPU (launches, data loading), so a faster one gains "
-     "little."},
+     "little. CPUs differ threefold (docs/host.md)."},
     {[](const Prediction& row) { return row.bound == Bound::kCommunication; },
      "Communication-bound (comm): the GPU waits for collectives or copies."},
     {[](const Prediction& row) {

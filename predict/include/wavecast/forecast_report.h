@@ -51,6 +51,7 @@ struct ForecastReport {
   std::optional<std::string> precision;  ///< Likewise.
   std::string what_if;  ///< How the workload was changed, in words; empty if it was not.
   std::optional<std::string> attention;  ///< The backend that was asked for.
+  std::optional<Host> host;              ///< The one that was asked for.
 };
 
 /// Predicts `workload` on one or more destinations. The baseline is the origin's measured step,

@@ -32,7 +32,8 @@ struct PredictOptions {
   const Models* models = nullptr;                ///< Null: the built-in ones.
   /// None: as the workload ran, with any collectives keeping their measured times.
   std::optional<Parallelism> parallelism;
-  bool schedule = false;  ///< Whether to fill `Prediction::schedule`.
+  bool schedule = false;     ///< Whether to fill `Prediction::schedule`.
+  std::optional<Host> host;  ///< None: as it was measured, or else a typical one.
 };
 
 struct PhaseTimes {

@@ -24,6 +24,7 @@ struct Request {
   bool calibration = true;            ///< Whether the store's calibrations apply.
   /// Told of what is worth knowing but no trouble, such as the calibrations in use.
   std::function<void(std::string_view)> note;
+  std::optional<Host> host;  ///< None: as it was measured, or else a typical one.
 };
 
 /// What a forecast may have besides one GPU's step.

@@ -63,7 +63,7 @@ class CudaTensors(TorchFunctionMode):
             Tensor.cuda: self._cuda,
             Tensor.type: self._type,
             Tensor.type_as: lambda t, other: self._to(t, other),
-            Tensor.pin_memory: lambda t, *_: t,
+            Tensor.pin_memory: lambda t, *_: recorder.transfers.pin(t),
             Tensor.record_stream: lambda t, stream: None,
             Tensor.new_tensor: self._new_tensor,
         }
@@ -106,17 +106,21 @@ class CudaTensors(TorchFunctionMode):
     def _to(self, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         on_host, always_copy = self._on_host, kwargs.pop("copy", False)
         args, kwargs = _named(args, kwargs)
-        device, dtype, _, layout = torch._C._nn._parse_to(*args, **kwargs)
+        device, dtype, non_blocking, layout = torch._C._nn._parse_to(*args, **kwargs)
         if args and isinstance(args[0], Tensor) and on_host(args[0]):
             device = CPU
         options: Arguments = {"dtype": dtype or tensor.dtype, "memory_format": layout}
         if device is not None and _is_gpu(device) == on_host(tensor):
             options["device"] = META if _is_gpu(device) else CPU
-            return cast(Tensor, torch.ops.aten._to_copy(tensor, **options))
+            return cast(
+                Tensor, torch.ops.aten._to_copy(tensor, non_blocking=non_blocking, **options)
+            )
         return tensor.to(copy=always_copy, **options)
 
-    def _cuda(self, tensor: Tensor, *_: Any, **kwargs: Any) -> Tensor:
-        return self._to(tensor, META, memory_format=kwargs.get("memory_format"))
+    def _cuda(
+        self, tensor: Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any
+    ) -> Tensor:
+        return self._to(tensor, META, non_blocking=non_blocking, **kwargs)
 
     def _type(self, tensor: Tensor, dtype: Any = None, *_: Any, **__: Any) -> Any:
         if dtype is None:
@@ -133,6 +137,7 @@ class CudaTensors(TorchFunctionMode):
     def _on_values(self, reads: Callable[..., Any]) -> Callable[..., Any]:
         def handler(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
             with torch._C._DisableTorchDispatch():
+                self._recorder.download(tensor)
                 value = self._recorder.values.read(tensor)
                 return reads(value, *args, **kwargs)
 
@@ -197,6 +202,10 @@ _ANSWERS: dict[str, Any] = {
 def _load_in_process(loader: DataLoader[Any]) -> Any:
     """Workers and the thread that pins memory would run outside the capture."""
     loader = copy.copy(loader)
+    if loader.pin_memory:
+        collate: Any = loader.collate_fn
+        pin: Any = torch.utils.data._utils.pin_memory.pin_memory
+        loader.collate_fn = lambda samples: pin(collate(samples))
     loader.num_workers, loader.timeout, loader.pin_memory = 0, 0, False
     return torch.utils.data.dataloader._SingleProcessDataLoaderIter(loader)
 
@@ -220,6 +229,8 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
                 return original(*args, **kwargs)
             if name.startswith("get_device_"):
                 recorder.approximations.note(f"the GPU was said to be an {_PROPERTIES.name}")
+            if name == "synchronize":
+                recorder.synchronize()
             return answer
 
         return owner, name, function
@@ -252,6 +263,7 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
     patches += [(torch.cuda, name, _Inert) for name in ("Stream", "Event", "device")]
     patches += [stand_in(torch.cuda.nvtx, name, 0) for name in ("range_push", "range_pop", "mark")]
     patches += [
+        (_Inert, "synchronize", lambda _: recorder.synchronize()),
         (torch._C, "_group_tensors_by_device_and_dtype", group_as_cuda),
         (torch.nn.RNNBase, "flatten_parameters", lambda _: None),
         (torch, "compile", eager),

@@ -16,6 +16,7 @@ from .gradients import Gradients
 from .layers import Layers
 from .memory import Memory
 from .schema import Arguments, Schema, map_tensors, schema_of, tensors_in
+from .transfers import Transfers
 from .trouble import Approximations, CaptureError
 from .values import Values, shaped_by_values
 
@@ -50,6 +51,7 @@ class Recorder(TorchDispatchMode):
         self.values = Values(self.memory, self.approximations)
         self.gradients = Gradients(self.memory)
         self.layers = Layers()
+        self.transfers = Transfers()
         self.phase = "forward"
         self._pass = 0
         self._recording = False
@@ -101,6 +103,17 @@ class Recorder(TorchDispatchMode):
             with torch._C.DisableTorchFunction():
                 self.memory.note_outputs(tensors)
 
+    def synchronize(self) -> None:
+        self.add(canonical.make_op("synchronize", []))
+
+    def download(
+        self, source: Tensor, target: Tensor | None = None, non_blocking: bool = False
+    ) -> None:
+        """Notes that the host reads a tensor, which is a copy if that is on the GPU."""
+        with torch._C.DisableTorchFunction():
+            if not self.memory.on_host(source) and source.numel():
+                self.add(self.transfers.to_host(source, target, non_blocking))
+
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Arguments | None = None
     ) -> Any:
@@ -126,11 +139,17 @@ class Recorder(TorchDispatchMode):
         if schema.name in _APPROXIMATED:
             self.approximations.note(_APPROXIMATED[schema.name])
         if schema.name == "_local_scalar_dense":
+            self.download(args[0])
             return self.values.read(args[0]).item()
         if schema.name in ("equal", "allclose"):
+            self.synchronize()
             return op(*map_tensors(self.values.read, args), **kwargs)
         if schema.name == "_to_copy" and device is not None and device.type == "cpu":
             return self._to_cpu(args[0], kwargs)
+        if schema.name == "copy" and self.memory.on_host(args[0]):
+            self.download(args[1], args[0], bool(schema.bind(args, kwargs).get("non_blocking")))
+            if args[0].is_meta:
+                return args[0]
         if schema.in_place and isinstance(args[0], Tensor) and not args[0].is_meta:
             return op(*map_tensors(self.values.read, args), **kwargs)
         return self._launch(op, schema, args, kwargs, inputs)
@@ -163,6 +182,9 @@ class Recorder(TorchDispatchMode):
         launches = computes and not (on_host or uploads)
         if self._recording and launches:
             self._record(schema, bound, inputs, result)
+        elif uploads and not on_host and result.numel():
+            self.add(self.transfers.to_device(inputs[-1], result, bool(bound.get("non_blocking"))))
+            self.note_outputs([result])
         if not schema.written:
             for tensor in tensors_in([result]):
                 if tensor.is_meta:
@@ -171,6 +193,8 @@ class Recorder(TorchDispatchMode):
             for tensor, value in zip(tensors_in([result]), tensors_in([real]), strict=True):
                 if not value.is_meta:
                     self.values.keep(tensor, value, self.values.assumption(inputs))
+            if launches:  # The host needs the result's size.
+                self.synchronize()
         elif computes:
             self.values.follow(op, schema, bound, inputs, result)
         return result
@@ -202,7 +226,8 @@ class Recorder(TorchDispatchMode):
         inputs: list[Tensor],
     ) -> Any:
         if kwargs.get("pin_memory"):
-            kwargs = {**kwargs, "pin_memory": False}
+            pageable = self._run_on_cpu(op, schema, args, {**kwargs, "pin_memory": False}, inputs)
+            return self.transfers.pin(pageable)
         size = None if inputs else schema.bind(args, kwargs).get("size")
         if size is not None and torch.Size(size).numel() > MOST_REAL_ELEMENTS:
             return self._launch(op, schema, args, {**kwargs, "device": torch.device("cpu")}, [])
@@ -211,9 +236,13 @@ class Recorder(TorchDispatchMode):
     def _to_cpu(self, tensor: Tensor, kwargs: Arguments) -> Tensor:
         dtype = kwargs.get("dtype") or tensor.dtype
         if tensor.numel() <= MOST_REAL_ELEMENTS:
-            return self.values.read(tensor).to(dtype, copy=True)
-        result = torch.empty_like(tensor, dtype=dtype)
-        self.memory.block(result).on_host = True
+            result = self.values.read(tensor).to(dtype, copy=True)
+        else:
+            result = torch.empty_like(tensor, dtype=dtype)
+            self.memory.block(result).on_host = True
+        if non_blocking := bool(kwargs.get("non_blocking")):  # For this, torch pins the result.
+            self.transfers.pin(result)
+        self.download(tensor, result, non_blocking)
         return result
 
     def _claim_node(self, index: int | None) -> None:

@@ -16,6 +16,7 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
+from . import op_table
 from .cuda_rules import cuda_rules
 from .pretend_cuda import CudaTensors, pretend_cuda
 from .recorder import Recorder
@@ -177,7 +178,7 @@ def _record(make_step: Callable[[], Callable[[], object]], recorder: Recorder) -
         if recorder.memory.step_left_tensors():
             training.run_step(step)
         training.mark_parameters()
-        if not recorder.ops:
+        if all(op_table.kind(op["name"]) == "transfer" for op in recorder.ops):
             raise CaptureError('it ran no op on the GPU. Move the model and its input to "cuda"')
         layers = recorder.layers.assign(recorder.ops)
         return {"layers": layers, "ops": recorder.ops, "memory": recorder.memory.document()}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wavecast._capture import capture_document
+from wavecast._capture import capture_document, op_table
 
 Document = dict[str, Any]
 
@@ -23,7 +23,11 @@ def merge_ops(ops: list[Document]) -> list[Document]:
 
 
 def capture_ops(make_step: Callable[[], Callable[[], object]]) -> list[Document]:
-    return merge_ops(capture_document(make_step)["ops"])
+    """Merged, unless the host waits for the GPU, which makes the ops' order count."""
+    ops = capture_document(make_step)["ops"]
+    if any(op_table.kind(op["name"]) == "transfer" for op in ops):
+        return [alone for op in ops for alone in merge_ops([op])]
+    return merge_ops(ops)
 
 
 def timed(device: str, time_ms: float) -> Document:

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
+import torch
 import torchvision
 from wavecast._zoo import vision
 from wavecast._zoo.recipe import Recipe
-from wavecast._zoo.training import Step
+from wavecast._zoo.training import Step, place
 
 from .captured import capture_ops, timed, write_step
 from .table import read_csv
@@ -17,12 +18,15 @@ GPUS = ("a100-sxm-40gb", "rtx-2080-ti", "rtx-3090", "titan-xp")
 
 
 def _training(model: str, recipe: Recipe) -> Step:
-    """Forward and backward. The PyTorch of 2020 zeroed each gradient, and added to it."""
-    task = vision.classification(torchvision.models.get_model(model), recipe)
+    """A copy, forward, backward and a wait. The PyTorch of 2020 zeroed gradients in place."""
+    network = place(torchvision.models.get_model(model), recipe)
+    images = vision.images(recipe).cpu()
+    target = vision.labels(images)
 
     def step() -> None:
-        task.model.zero_grad(set_to_none=False)
-        task.loss().backward()
+        network.zero_grad(set_to_none=False)
+        torch.nn.functional.cross_entropy(network(images.cuda()), target).backward()
+        torch.cuda.synchronize()
 
     return step
 

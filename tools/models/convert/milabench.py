@@ -1,4 +1,4 @@
-"""mila-iqia/milabench's training steps on H100 and L40S, at batches from 1 up. They are for testing."""
+"""mila-iqia/milabench's training steps on H100 and L40S. They are for testing."""
 
 import functools
 import statistics
@@ -54,7 +54,9 @@ def _training(run: Run) -> Step:
         precision="fp16" if run.precision == "amp-fp16" else "fp32",
         channels_last=run.memory_format == "nhwc",
     )
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = run.precision != "fp32"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = (
+        run.precision != "fp32"
+    )
     sees_images = run.model not in TEXT_MODELS
     if sees_images:
         task = vision.classification(torchvision.models.get_model(run.model), recipe)
@@ -80,11 +82,19 @@ def write_steps(root: Path, folder: Path, most_batch: int) -> None:
     """Repeats of one run on one GPU become their median."""
     times: dict[Run, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in read_csv(root / "steps.csv"):
-        run = Run(row["model"], int(row["batch"]), int(row["size"]), row["precision"], row["memory_format"])
+        run = Run(
+            row["model"],
+            int(row["batch"]),
+            int(row["size"]),
+            row["precision"],
+            row["memory_format"],
+        )
         if run.batch <= most_batch:
             times[run][row["gpu"]].append(float(row["step_ms"]))
     for run, by_gpu in times.items():
-        paths = {gpu: folder / f"{run.model}-{run.precision}-{run.batch}-{gpu}.json" for gpu in by_gpu}
+        paths = {
+            gpu: folder / f"{run.model}-{run.precision}-{run.batch}-{gpu}.json" for gpu in by_gpu
+        }
         if all(path.exists() for path in paths.values()):
             continue
         ops = capture_ops(functools.partial(_training, run))

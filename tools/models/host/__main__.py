@@ -33,7 +33,13 @@ def _kernel_ms(binary: Path, step: Path, gpus: set[str]) -> dict[str, float]:
 def _traces(binary: Path, folder: Path, work: Path) -> Iterator[Document]:
     for name in TRACES:
         saved = work / f"{name}.json"
-        command: list[Path | str] = [binary, "export", folder / f"{name}.json.gz", "--output", saved]
+        command: list[Path | str] = [
+            binary,
+            "export",
+            folder / f"{name}.json.gz",
+            "--output",
+            saved,
+        ]
         subprocess.run(command, capture_output=True, check=True)
         yield json.loads(saved.read_bytes())
 
@@ -54,7 +60,9 @@ def _lamikr(binary: Path, folder: Path, work: Path) -> Iterator[Step]:
     for path in sorted(work.glob("lamikr-*.json")):
         step = json.loads(path.read_bytes())
         [kernel_ms] = _kernel_ms(binary, path, {step["origin"]}).values()
-        yield Step(step["provenance"]["machine"], step["ops"], step["measured"]["step_ms"], kernel_ms)
+        yield Step(
+            step["provenance"]["machine"], step["ops"], step["measured"]["step_ms"], kernel_ms
+        )
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ Document = dict[str, Any]
 LIBRARY_KINDS = ("product", "vector_product", "convolution", "attention", "recurrent", "norm")
 LEAST_OPS = 20  # Of a step, or of a kind in a trace. With fewer, the timer's own cost shows.
 LEAST_STEPS = 3  # Of a machine.
+LEAST_COPY_BYTES = 1 << 20  # A smaller copy shows its latency.
 HOST_BOUND_RATIO = 2  # A step that takes this many times its kernels was paced by the host.
 
 
@@ -53,25 +54,61 @@ def launch_us(traces: Iterable[Document]) -> float:
     return 1000 * float(min(statistics.median(some) for some in gaps if len(some) >= LEAST_OPS))
 
 
-def plain_op_us(steps: Iterable[Step], factor: float) -> dict[str, float]:
-    """By machine."""
+def pageable_gb_per_s(traces: Iterable[Document]) -> float:
+    """The median over the traces that copy a batch from pageable memory."""
+    rates = []
+    for trace in traces:
+        own = [
+            kernel["bytes"] / kernel["time_ms"] / 1e6
+            for op in trace["ops"]
+            for kernel in op.get("kernels", [])
+            if kernel.get("bytes", 0) >= LEAST_COPY_BYTES
+            and "Pageable" in trace["kernel_names"][kernel["name"]]
+        ]
+        if own:
+            rates.append(statistics.median(own))
+    return float(statistics.median(rates))
+
+
+def _copied_bytes(step: Step) -> int:
+    """The sources copy float32 images, if anything."""
+    copies = (op for op in step.ops if op["name"] == "copy_to_device")
+    return sum(4 * math.prod(op["inputs"][0]["shape"]) for op in copies)
+
+
+def plain_op_us(steps: Iterable[Step], factor: float, gb_per_s: float) -> dict[str, float]:
+    """By machine. A step also waits for some kernels, which only adds: hence the lower quartile."""
     costs = defaultdict(list)
     for step in steps:
         calls = [(op.get("count", 1), factor if _is_library(op) else 1) for op in step.ops]
-        if sum(n for n, _ in calls) >= LEAST_OPS and step.step_ms > HOST_BOUND_RATIO * step.kernel_ms:
-            costs[step.machine].append(1000 * step.step_ms / sum(n * cost for n, cost in calls))
-    return {name: statistics.median(us) for name, us in costs.items() if len(us) >= LEAST_STEPS}
+        if (
+            sum(n for n, _ in calls) >= LEAST_OPS
+            and step.step_ms > HOST_BOUND_RATIO * step.kernel_ms
+        ):
+            host_ms = step.step_ms - _copied_bytes(step) / gb_per_s / 1e6
+            costs[step.machine].append(1000 * host_ms / sum(n * cost for n, cost in calls))
+    return {
+        machine: statistics.quantiles(us, method="inclusive")[0]
+        for machine, us in costs.items()
+        if len(us) >= LEAST_STEPS
+    }
 
 
 def fit(traces: list[Document], inference: list[Step], training: list[Step]) -> dict[str, float]:
     factor = library_factor(traces)
-    groups = [list(plain_op_us(steps, factor).values()) for steps in (inference, training)]
+    gb_per_s = pageable_gb_per_s(traces)
+    groups = [
+        list(plain_op_us(steps, factor, gb_per_s).values()) for steps in (inference, training)
+    ]
     typical = [statistics.median(group) for group in groups]
-    residuals = [math.log(us / mid) for group, mid in zip(groups, typical, strict=True) for us in group]
+    residuals = [
+        math.log(us / mid) for group, mid in zip(groups, typical, strict=True) for us in group
+    ]
     return {
         "inference_op_us": typical[0],
         "training_op_us": typical[1],
         "library_factor": factor,
         "launch_us": launch_us(traces),
         "machine_sigma": math.sqrt(sum(r * r for r in residuals) / (len(residuals) - len(groups))),
+        "pageable_gb_per_s": gb_per_s,
     }
