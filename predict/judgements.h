@@ -73,7 +73,10 @@ inline constexpr double kGuessOwnSigma = 0.5;
 inline constexpr double kOtherBatchSigma = 0.05;
 inline constexpr double kOtherPrecisionSigma = 0.1;
 
-/// A factor on those two for other sources, which say less about their tensors.
+/// Checkpointing that a pass added. Tests hold it within 3% of a fresh capture.
+inline constexpr double kCheckpointingSigma = 0.03;
+
+/// A factor on those for other sources, which say less about their tensors.
 inline constexpr double kWithoutTensorsFactor = 2;
 
 /// How a recorded host varies from step to step.
@@ -87,6 +90,15 @@ inline constexpr double kOpMixSigma = 0.15;
 
 /// Of the link's peak, for pinned memory. Packets' headers take the rest.
 inline constexpr double kPinnedLinkShare = 0.8;
+
+// ---- What a step achieves ----
+
+/// A layer is checkpointed if backward repeats more than this share of its forward ops. A
+/// checkpoint repeats most, and autograd's formulas equal one or two by chance.
+inline constexpr double kLeastRecomputedShare = 0.25;
+
+/// Below this modelled share, the guessed ops may hold so many FLOPs that no rate is shown.
+inline constexpr double kLeastModelledShare = 0.9;
 
 // ---- Memory: each on the safe side of what is usual ----
 

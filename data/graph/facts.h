@@ -14,7 +14,10 @@ struct Facts {
   std::optional<std::int64_t> batch;  ///< Samples in one pass on one GPU.
   std::optional<std::int64_t> tokens_per_step;
   std::optional<std::string> precision;
-  std::optional<std::string> attention;  ///< The backend that a what-if asked for.
+  std::optional<std::string> attention;      ///< The backend that a what-if asked for.
+  std::optional<std::string> checkpointing;  ///< What a what-if added.
+  /// The passes that a what-if asked for. Each op of pass 0 then runs in all of them but the last.
+  std::optional<std::int64_t> accumulation;
 
   // What the step was recorded with, if a what-if has changed it since.
   std::optional<std::int64_t> batch_was;

@@ -99,6 +99,10 @@ ComparedStep compared_step(const Contender& contender, Prediction prediction) {
   step.step_measured = workload.measured->step_ms.has_value();
   if (step.step_measured) {
     Prediction& times = step.prediction;
+    for (std::optional<double>* rate : {&times.tokens_per_s, &times.tflops, &times.mfu}) {
+      if (*rate && workload.measured->step_ms > 0)
+        **rate *= times.step_ms / *workload.measured->step_ms;
+    }
     times.step_ms = times.step_ms_low = times.step_ms_high = *workload.measured->step_ms;
   }
   return step;

@@ -57,7 +57,8 @@ std::vector<ResultField> make_fields() {
   return {
     // Name, unit, results, getter, columns in a terminal, group.
     {"device", "", all, GET(row.step.device),
-     {{kSteps, "GPU"}, {kMemory, "GPU"}, {kCommunication, "GPU"}, {kOptions, "GPU"}}},
+     {{kSteps, "GPU"}, {kMemory, "GPU"}, {kCommunication, "GPU"}, {kOptions, "GPU"},
+      {kThroughput, "GPU"}}},
     {"basis", "", all, GET(row.step.basis), {{kSteps, "basis"}}},
     {"step_ms", "ms", all, GET(row.step.step_ms), {{kSteps, "step"}}},
     {"step_ms_low", "ms", all, GET(row.step.step_ms_low), {{kSteps, "80% range"}}},
@@ -101,6 +102,19 @@ std::vector<ResultField> make_fields() {
     {"other_ms", "ms", with_phases, GET(row.step.phases.other_ms), {}, "phases"},
     {"unsupported_dtypes", "", {kForecast}, GET(row.step.unsupported_dtypes)},
     {"attention", "", all, GET(row.step.attention)},
+
+    {"tokens_per_s", "tok/s", with_phases, GET(row.step.tokens_per_s), {{kThroughput, "speed", 0}}},
+    {"tflops", "TFLOP/s", all, GET(row.step.tflops), {{kThroughput, "each GPU", 1}}},
+    {"mfu", "", all, GET(row.step.mfu), {{kThroughput, "MFU", 1, "%"}, {kOptions, "MFU", 0, "%"}}},
+    {"strategy", "", all, GET(row.step.layout.strategy), {}, "layout"},
+    {"dp", "", all, GET(row.step.layout.dp), {}, "layout"},
+    {"tp", "", all, GET(row.step.layout.tp), {}, "layout"},
+    {"pp", "", all, GET(row.step.layout.pp), {}, "layout"},
+    {"cp", "", all, GET(row.step.layout.cp), {}, "layout"},
+    {"ep", "", all, GET(row.step.layout.ep), {}, "layout"},
+    {"batch", "", all, GET(row.step.layout.batch), {}, "layout"},
+    {"accumulation", "", all, GET(row.step.layout.accumulation), {}, "layout"},
+    {"checkpointing", "", all, GET(row.step.layout.checkpointing), {}, "layout"},
 
     // Money is in the price list's currency.
     {"workload", "", {kPlan}, GET(row.plan->workload)},

@@ -37,6 +37,8 @@ std::string what_if_words(const Facts& facts, const std::optional<Host>& host) {
         fmt::format("precision {} instead of {}", *facts.precision, *facts.precision_was));
   }
   if (facts.attention) changes.push_back(*facts.attention + " attention");
+  if (facts.checkpointing) changes.push_back(*facts.checkpointing + " checkpointing");
+  if (facts.accumulation) changes.push_back(fmt::format("{} passes", *facts.accumulation));
   if (host) {
     changes.push_back(host->op_us ? fmt::format("a host of {} us an op", *host->op_us)
                                   : fmt::format("a {} host", to_string(*host)));
@@ -87,6 +89,8 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
   if (facts.batch_was) report.batch = facts.batch;
   if (facts.precision_was) report.precision = facts.precision;
   report.attention = facts.attention;
+  report.checkpointing = facts.checkpointing;
+  report.accumulation = facts.accumulation;
   report.host = options.host;
   report.what_if = what_if_words(facts, options.host);
   report.baseline = choose_baseline(workload, report.forecast, options);

@@ -87,9 +87,7 @@ Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const
   if (workload.ops.empty())
     throw InputError(workload.name + ": has no ops. Record the step again.");
   if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
-  if (request_.what_if.batch || request_.what_if.precision || request_.what_if.attention) {
-    workload = apply(request_.what_if, workload);
-  }
+  if (request_.what_if != WhatIf()) workload = apply(request_.what_if, workload);
   const auto path = request_.calibration ? existing_store(request_.db) : std::nullopt;
   if (!path) return models_;
   try {
@@ -142,9 +140,7 @@ CompareReport Predictor::compare(Workload a, const std::optional<Workload>& b) c
   if (const Device* origin = b ? origin_of(*b, catalog_) : nullptr) involved.push_back(*origin);
   const Models models = prepare(a, involved);
   const std::optional<Workload> changed_b =
-      b && request_.what_if.attention
-          ? std::optional(apply({.attention = request_.what_if.attention}, *b))
-          : std::nullopt;
+      b && request_.what_if != WhatIf() ? std::optional(apply(request_.what_if, *b)) : std::nullopt;
   const Workload& other = changed_b ? *changed_b : b ? *b : a;
   return compare_report({a, devices[0]}, {other, devices[1]}, options(models));
 }

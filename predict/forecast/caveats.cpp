@@ -102,9 +102,12 @@ std::vector<std::string> caveats(const Workload& workload, const Routes& routes,
                     collective_ms));
   }
   for (const auto& [dtype, devices] : lacking) {
-    warnings.push_back(fmt::format(
-        "No {} on {}: PyTorch would emulate it or refuse. The times shown assume emulation.",
-        to_string(dtype), first_few(devices)));
+    const std::string_view outcome =
+        dtype == DType::kFloat8
+            ? "PyTorch refuses 8-bit products there. The times shown are at the 16-bit rate."
+            : "PyTorch would emulate it or refuse. The times shown assume emulation.";
+    warnings.push_back(
+        fmt::format("No {} on {}: {}", to_string(dtype), first_few(devices), outcome));
   }
   return warnings;
 }

@@ -9,6 +9,7 @@
 
 #include "forecast/backends.h"
 #include "forecast/caveats.h"
+#include "forecast/throughput.h"
 #include "simulate/footprint.h"
 #include "wavecast/cpu_origin.h"
 #include "wavecast/error.h"
@@ -47,6 +48,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
   const OpTimer timer(workload, find_origin(workload, *options.catalog), destinations, tf32,
                       weights);
   const std::vector<DType> dtypes = dtypes_used(workload);
+  const Throughput throughput(step, timer);
 
   std::vector<Forecast> forecasts(layouts.size(), {.warnings = workload.warnings});
   std::vector<Footprint> footprints;
@@ -65,6 +67,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
       check_interrupt();
       Prediction& prediction = forecasts[k].predictions.emplace_back(common);
       layouts[k].time(device, timer.routes(), times, options.schedule, prediction);
+      throughput.describe(device, layouts[k].parallelism(), prediction);
       prediction.memory = footprints[k].on(device);
       if (!std::isfinite(prediction.step_ms_high)) {
         throw std::logic_error(

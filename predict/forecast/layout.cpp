@@ -95,7 +95,7 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
   const auto calls = static_cast<double>(op.count);
   if (!source) {
     return {kLinks, static_cast<std::size_t>(collective_named(op.name)),
-            static_cast<double>(op.kernels.front().bytes), 1, host_costs_.op_ms(op)};
+            static_cast<double>(op.kernels.front().bytes), calls, host_costs_.op_ms(op)};
   }
   if (!task.kernel && task.kind == KernelKind::kHostCopy) {
     return {kTransfer, task.op, calls, calls, host_costs_.op_ms(op)};
@@ -133,8 +133,11 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
         const auto kind = static_cast<Collective>(index);
         const Fabric& fabric =
             fabrics.try_emplace(kind, kind, device, parallelism_.value()).first->second;
-        duration.time_ms = durations.added.emplace_back(task, fabric.time(amount)).second.ms;
-        duration.host_ms = host_ms;
+        CollectiveTime time = fabric.time(amount);
+        for (double* each_ms : {&time.ms, &time.low_ms, &time.high_ms}) *each_ms *= calls;
+        duration.launches = calls;
+        duration.time_ms = durations.added.emplace_back(task, time).second.ms;
+        duration.host_ms = host_ms * calls;
       }
     }
   }

@@ -10,8 +10,13 @@ namespace {
 
 double what_if_sigma(const Graph& step) {
   const double batch = step.facts().batch_was ? judged::kOtherBatchSigma : 0;
-  const double precision = step.facts().precision_was ? judged::kOtherPrecisionSigma : 0;
-  return std::hypot(batch, precision) *
+  // Master weights change the optimizer alone.
+  const bool only_masters =
+      step.facts().precision_was == "pure-bf16" && step.facts().precision == "mixed-bf16";
+  const double precision =
+      step.facts().precision_was && !only_masters ? judged::kOtherPrecisionSigma : 0;
+  const double checkpointing = step.facts().checkpointing ? judged::kCheckpointingSigma : 0;
+  return std::hypot(batch, precision, checkpointing) *
          (step.tensors().empty() ? judged::kWithoutTensorsFactor : 1);
 }
 

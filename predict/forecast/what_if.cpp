@@ -33,8 +33,18 @@ std::optional<std::int64_t> batch_size(const Workload& workload) {
 
 Workload apply(const WhatIf& what_if, const Workload& workload) {
   Workload changed = what_if.batch ? at_batch(workload, *what_if.batch) : workload;
-  if (what_if.precision) changed = with_precision(Graph(changed), *what_if.precision).step();
+  if (what_if.precision_mode) {
+    changed = with_precision(Graph(changed), *what_if.precision_mode).step();
+  } else if (what_if.precision) {
+    changed = with_precision(Graph(changed), *what_if.precision).step();
+  }
   if (what_if.attention) changed = with_attention(Graph(changed), *what_if.attention).step();
+  if (what_if.checkpointing) {
+    changed = with_checkpointing(Graph(changed), *what_if.checkpointing).step();
+  }
+  if (what_if.accumulation) {
+    changed = with_accumulation(Graph(changed), *what_if.accumulation).step();
+  }
   return changed;
 }
 

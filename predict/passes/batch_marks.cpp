@@ -32,7 +32,7 @@ std::set<Shape> weight_shapes(const Workload& workload) {
 /// Whether the op, given the batch in `dims`, leaves `result` without it.
 bool sums_over_batch(const Op& op, const BatchDims& dims, const Shape& result) {
   if (result.empty()) return true;
-  if (op.name == "mm") return dims.size() == 2 && dims[0] && dims[1];
+  if (op.name == "mm" || op.name == "_scaled_mm") return dims.size() >= 2 && dims[0] && dims[1];
   if (op.name == "batch_norm") return result.size() == 1;
   if (is_gradient(op)) {
     for (std::size_t j = 0; j < dims.size(); ++j) {
@@ -160,6 +160,8 @@ class Marker {
     for (const std::size_t a : graph_.makes(i)) {
       const Allocation& result = graph_.tensor(a);
       if (graph_.from_weights(a) || works_on_weights(op)) continue;
+      const Storage primal = result.gradient_of;
+      if (primal && graph_.tensor(*primal).role == Allocation::Role::kParameter) continue;
       // In an older capture a copy from the host is no op, and follows the op before it.
       const bool copied =
           op.phase != Phase::kBackward && is_data(result) &&

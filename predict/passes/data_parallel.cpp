@@ -75,6 +75,7 @@ class Sharder {
   [[nodiscard]] Op collective(std::string_view name, double bytes, std::size_t for_op) const {
     return {.name = std::string(name),
             .phase = graph_.op(for_op).phase,
+            .count = repeats_of(graph_, for_op),
             .kernels = {{.name = std::string(name),
                          .kind = KernelKind::kCollective,
                          .stream = stream_,
@@ -106,8 +107,17 @@ class Sharder {
       rewriter_.tensor(t).bytes = whole_bytes(static_cast<double>(graph_.tensor(t).bytes) / gpus);
     }
     for (std::size_t i = 0; i < graph_.size(); ++i) {
-      if (graph_.op(i).phase == Phase::kOptimizer) rewriter_.lineage(i).share /= gpus;
+      if (graph_.op(i).phase == Phase::kOptimizer || accumulates(i)) {
+        rewriter_.lineage(i).share /= gpus;
+      }
     }
+  }
+
+  /// Whether the op is one that `with_accumulation` added, to sum a gradient over the passes.
+  [[nodiscard]] bool accumulates(std::size_t op) const {
+    const Storage sum = graph_.reads(op).empty() ? Storage() : graph_.reads(op).front();
+    return graph_.facts().accumulation && graph_.op(op).name == "add" && sum &&
+           graph_.tensor(*sum).role == Allocation::Role::kGradient;
   }
 
   /// In the middle of backward, the reduction queues behind the next unit's gather.

@@ -7,6 +7,7 @@
 #include "graph/graph.h"
 #include "wavecast/architecture.h"
 #include "wavecast/parallelism.h"
+#include "wavecast/training.h"
 
 namespace wavecast {
 
@@ -18,6 +19,21 @@ Graph with_batch(const Graph& graph, std::int64_t batch);
 
 /// The step under autocast to `half`, which is bfloat16 or float16.
 Graph with_precision(const Graph& graph, DType half);
+
+/// The step at any precision that it can be taken to.
+Graph with_precision(const Graph& graph, PrecisionMode mode);
+
+/// The step with a checkpoint around each layer that has none yet.
+Graph with_checkpointing(const Graph& graph, Checkpointing mode);
+
+/// The step with so many forward and backward passes for its one update.
+Graph with_accumulation(const Graph& graph, std::int64_t passes);
+
+/// The forward and backward passes before the step's first update.
+std::int64_t passes_of(const Graph& graph);
+
+/// How many passes the one that `op` is in stands for.
+std::int64_t repeats_of(const Graph& graph, std::size_t op);
 
 /// The step with `backend` for its attention, on whatever GPU can run that. Measured times stay
 /// those of the backend that ran, and each attention is told the one that is wanted.

@@ -1,11 +1,13 @@
 // The step at another precision.
 #include <fmt/format.h>
 
+#include <array>
 #include <utility>
 
 #include "ops/op_info.h"
 #include "passes/autocast.h"
 #include "passes/passes.h"
+#include "passes/weight_types.h"
 #include "wavecast/error.h"
 
 namespace wavecast {
@@ -42,6 +44,19 @@ void swap_halves(Workload& step, DType from, DType to) {
   for (Allocation& tensor : step.memory.allocations) {
     if (tensor.dtype == from) tensor.dtype = to;
   }
+}
+
+/// The precision that a step with edges runs in. None if it is none of those that have a name.
+std::optional<PrecisionMode> mode_of(const Graph& graph) {
+  using enum PrecisionMode;
+  for (const PrecisionMode stated : {kMixedBf16, kFp8}) {
+    if (graph.facts().precision == to_string(stated)) return stated;
+  }
+  const std::optional<DType> products = product_dtype(graph);
+  const bool wide = has_float32_weights(graph);
+  if (products == DType::kBFloat16) return wide ? kBf16 : kPureBf16;
+  if (products == DType::kFloat16) return kFp16;
+  return products == DType::kFloat32 ? std::optional(kFp32) : std::nullopt;
 }
 
 }  // namespace
@@ -109,6 +124,42 @@ Graph with_precision(const Graph& graph, DType half) {
   facts.precision = name;
   if (!facts.precision_was) facts.precision_was = to_string(*own);
   return std::move(rewriter).finish();
+}
+
+Graph with_precision(const Graph& graph, PrecisionMode mode) {
+  using enum PrecisionMode;
+  if (mode == kFp16) return with_precision(graph, DType::kFloat16);
+  if (mode == kBf16) return with_precision(graph, DType::kBFloat16);
+  if (mode == kFp32 && product_dtype(graph) == DType::kFloat32) return graph;
+  const std::string& name = graph.step().name;
+  if (mode != kFp32 && (!graph.has_edges() || graph.step().origin)) {
+    throw InputError(fmt::format(
+        "{}: `precision={}` needs to know which tensors are weights, which a trace or an op table "
+        "does not tell. Capture the step, or try `precision=bf16`.",
+        name, to_string(mode)));
+  }
+  const std::optional<PrecisionMode> own = mode_of(graph);
+  if (own == mode) return graph;
+  if (!own || own > mode || mode == kFp32 || (own == kFp32 && !has_float32_weights(graph))) {
+    throw InputError(fmt::format(
+        "{}: cannot be taken from {} to {}. Capture the step in that precision, or in fp32.", name,
+        own ? to_string(*own) : "its precision", to_string(mode)));
+  }
+  Graph changed = own == kFp16 ? with_precision(graph, DType::kBFloat16) : graph;
+  if (has_float32_weights(changed)) changed = with_bfloat16_weights(changed);
+  if (mode >= kMixedBf16 && own < kMixedBf16) changed = with_master_weights(changed);
+  if (mode == kFp8) changed = with_float8_products(changed);
+
+  Rewriter rewriter(changed);
+  rewriter.facts().precision = to_string(mode);
+  rewriter.facts().precision_was =
+      graph.facts().precision_was.value_or(std::string(to_string(*own)));
+  return std::move(rewriter).finish();
+}
+
+std::string_view to_string(PrecisionMode mode) {
+  constexpr std::array kNames{"fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"};
+  return kNames.at(static_cast<std::size_t>(mode));
 }
 
 }  // namespace wavecast

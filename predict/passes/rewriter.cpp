@@ -122,7 +122,10 @@ void Rewriter::launch_new_ops(std::span<const std::size_t> order) {
 
 void Rewriter::renumber(std::span<const std::size_t> order) {
   std::vector<std::size_t> position(order.size());
-  for (std::size_t at = 0; at < order.size(); ++at) position[order[at]] = at;
+  for (std::size_t kept = 0; const std::size_t index : order) {
+    if (!erased_.contains(index)) ++kept;
+    position[index] = std::max<std::size_t>(kept, 1) - 1;
+  }
   const auto follow = [&](std::optional<std::size_t>& index) {
     if (index) index = position[*index];
   };
@@ -133,7 +136,10 @@ void Rewriter::renumber(std::span<const std::size_t> order) {
     each.uses.clear();
   }
   for (const std::size_t index : order) {
-    follow(op(index).forward_op);
+    if (erased_.contains(index)) continue;
+    std::optional<std::size_t>& forward = op(index).forward_op;
+    if (forward && erased_.contains(*forward)) forward.reset();
+    follow(forward);
     for (std::size_t& awaited : lineage(index).waits_for) awaited = position[awaited];
     for (std::int64_t input = 0; const Storage& read : reads(index)) {
       if (read) {
@@ -158,9 +164,12 @@ Graph Rewriter::finish() && {
 
 Graph Rewriter::finish(std::span<const std::size_t> order) && {
   assert(order.size() == step_.ops.size());
+  assert(erased_.empty() || step_.host_events.empty());
   renumber(order);
-  put_in_order(step_.ops, order);
-  put_in_order(lineage_, order);
+  std::vector<std::size_t> kept(order.begin(), order.end());
+  std::erase_if(kept, [&](std::size_t index) { return erased_.contains(index); });
+  put_in_order(step_.ops, kept);
+  put_in_order(lineage_, kept);
   state_facts(facts_, step_);
   return {std::move(step_), std::move(lineage_), recorded_tensors_};
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -34,6 +35,10 @@ class Rewriter {
   std::size_t insert_before(std::size_t anchor, Op op, std::span<const Storage> reads = {});
   std::size_t insert_after(std::size_t anchor, Op op, std::span<const Storage> reads = {});
 
+  /// Takes an op out of a step that has no host events. A life that starts or ends with it then
+  /// does so with the op before.
+  void erase(std::size_t op) { erased_.insert(op); }
+
   std::size_t add_tensor(Allocation tensor);
 
   /// Drops every tensor, for a pass that cannot follow them.
@@ -60,6 +65,7 @@ class Rewriter {
   std::vector<Place> places_;
   std::vector<Storage> reads_;
   std::vector<std::size_t> first_read_;
+  std::set<std::size_t> erased_;
 };
 
 }  // namespace wavecast

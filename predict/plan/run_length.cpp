@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "graph/facts.h"
+#include "passes/passes.h"
 #include "wavecast/error.h"
 
 namespace wavecast {
@@ -65,7 +66,10 @@ void check_length(const RunLength& length) {
 
 RunLength complete_length(RunLength length, const Workload& workload) {
   const Facts facts = facts_of(workload);
-  if (!length.samples_per_step) length.samples_per_step = facts.batch;
+  if (!length.samples_per_step && facts.batch) {
+    length.samples_per_step =
+        static_cast<double>(*facts.batch) * static_cast<double>(passes_of(Graph(workload)));
+  }
   if (!length.tokens_per_step) length.tokens_per_step = facts.tokens_per_step;
   if (length.tokens && !length.tokens_per_step) throw unknown_step_size(workload, "tokens");
   if ((length.samples || length.dataset_size) && !length.samples_per_step) {

@@ -29,6 +29,8 @@ class OpTimer {
 
   [[nodiscard]] const Routes& routes() const { return routes_; }
 
+  [[nodiscard]] const Precision& precision() const { return precision_; }
+
   /// A warning if the origin's times are implausible.
   [[nodiscard]] std::optional<std::string> doubt() const;
 

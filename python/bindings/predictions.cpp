@@ -7,13 +7,23 @@
 namespace wavecast::python {
 namespace {
 
-Request request_of(const std::vector<std::string>& to, std::optional<std::int64_t> batch,
-                   std::optional<DType> precision, std::optional<AttentionBackend> attention,
-                   Tf32 tf32, const OptionalPath& models, bool calibration, const OptionalPath& db,
+WhatIf what_if_of(std::optional<std::int64_t> batch, std::optional<PrecisionMode> precision,
+                  std::optional<AttentionBackend> attention,
+                  std::optional<Checkpointing> checkpointing,
+                  std::optional<std::int64_t> accumulation) {
+  return {.batch = batch,
+          .attention = attention,
+          .precision_mode = precision,
+          .checkpointing = checkpointing,
+          .accumulation = accumulation};
+}
+
+Request request_of(const std::vector<std::string>& to, const WhatIf& what_if, Tf32 tf32,
+                   const OptionalPath& models, bool calibration, const OptionalPath& db,
                    const std::optional<std::string>& host) {
   const auto note = [](std::string_view text) { report::tell("note", for_python(text)); };
   return {to,
-          {batch, precision, attention},
+          what_if,
           tf32,
           as_option(models),
           as_option(db),
@@ -61,9 +71,16 @@ void bind_predictions(nb::module_& module) {
       .value("default", Tf32::kDefault)
       .value("on", Tf32::kOn)
       .value("off", Tf32::kOff);
-  nb::enum_<DType>(module, "Precision")
-      .value("bf16", DType::kBFloat16)
-      .value("fp16", DType::kFloat16);
+  nb::enum_<PrecisionMode>(module, "Precision")
+      .value("fp32", PrecisionMode::kFp32)
+      .value("fp16", PrecisionMode::kFp16)
+      .value("bf16", PrecisionMode::kBf16)
+      .value("pure-bf16", PrecisionMode::kPureBf16)
+      .value("mixed-bf16", PrecisionMode::kMixedBf16)
+      .value("fp8", PrecisionMode::kFp8);
+  nb::enum_<Checkpointing>(module, "Checkpointing")
+      .value("full", Checkpointing::kFull)
+      .value("selective", Checkpointing::kSelective);
   nb::enum_<AttentionBackend>(module, "Attention")
       .value("flash", AttentionBackend::kFlash)
       .value("cudnn", AttentionBackend::kCudnn)
@@ -72,11 +89,13 @@ void bind_predictions(nb::module_& module) {
   nb::enum_<Strategy>(module, "Strategy")
       .value("ddp", Strategy::kDdp)
       .value("fsdp", Strategy::kFsdp);
+  const nb::class_<WhatIf> opaque_what_if(module, "WhatIf");
   const nb::class_<Request> opaque_request(module, "Request");
   const nb::class_<Parallelism> opaque_parallelism(module, "Parallelism");
 
   module.attr("prediction_fields") = described_fields(ResultKind::kForecast);
   module.attr("option_fields") = described_fields(ResultKind::kPlan);
+  module.def("what_if", what_if_of);
   module.def("request", request_of);
   module.def("parallelism", parallelism_of);
   module.def("predict", forecast_for, WithoutGil());

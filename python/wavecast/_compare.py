@@ -7,7 +7,16 @@ from typing import Any
 from . import _native
 from ._display import data_frame, html_table
 from ._errors import warn
-from ._options import AnyPath, Attention, Host, Tf32, native_request
+from ._options import (
+    AnyPath,
+    Attention,
+    Checkpointing,
+    Host,
+    Precision,
+    Tf32,
+    native_request,
+    native_what_if,
+)
 from ._results import Document
 from ._workload import Workload, load
 
@@ -39,7 +48,11 @@ def compare(
     b: Workload | AnyPath | None = None,
     to: str | Iterable[str] | None = None,
     *,
+    batch: int | None = None,
+    precision: Precision | None = None,
     attention: Attention | None = None,
+    checkpointing: Checkpointing | None = None,
+    accumulation: int | None = None,
     tf32: Tf32 = "default",
     models: AnyPath | None = None,
     calibration: bool = True,
@@ -51,7 +64,8 @@ def compare(
         side if isinstance(side, Workload) else load(side, db=db)
         for side in ([a] if b is None else [a, b])
     ]
-    request = native_request(to, None, None, attention, tf32, models, calibration, db, host)
+    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+    request = native_request(to, what_if, tf32, models, calibration, db, host)
     other = None if b is None else sides[1]._native
     result = Comparison(_native.compare(sides[0]._native, other, request))
     told = tuple(text for side in sides for text in side.warnings)

@@ -11,7 +11,8 @@ from ._errors import InputError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Tf32: TypeAlias = Literal["default", "on", "off"] | bool
-Precision: TypeAlias = Literal["bf16", "fp16"]
+Precision: TypeAlias = Literal["fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"]
+Checkpointing: TypeAlias = Literal["full", "selective"] | bool
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
 Host: TypeAlias = Literal["fast", "typical", "slow"] | float
 Strategy: TypeAlias = Literal["ddp", "fsdp"]
@@ -22,6 +23,8 @@ class StepOptions(TypedDict, total=False):
     batch: int | None
     precision: Precision | None
     attention: Attention | None
+    checkpointing: Checkpointing | None
+    accumulation: int | None
     strategy: Strategy
     gpus_per_node: int | None
     bus_bandwidth: float | None
@@ -98,11 +101,24 @@ def chosen(choices: type[Choice], keyword: str, word: str) -> Choice:
     return choices[word]
 
 
-def native_request(
-    to: str | Iterable[str] | None,
+def native_what_if(
     batch: int | None,
     precision: Precision | None,
     attention: Attention | None,
+    checkpointing: Checkpointing | None,
+    accumulation: int | None,
+) -> _native.WhatIf:
+    expect("a whole number", batch=batch, accumulation=accumulation)
+    mode = None if precision is None else chosen(_native.Precision, "precision", precision)
+    backend = None if attention is None else chosen(_native.Attention, "attention", attention)
+    word = ("full" if checkpointing else None) if isinstance(checkpointing, bool) else checkpointing
+    recomputed = None if word is None else chosen(_native.Checkpointing, "checkpointing", word)
+    return _native.what_if(batch, mode, backend, recomputed, accumulation)
+
+
+def native_request(
+    to: str | Iterable[str] | None,
+    what_if: _native.WhatIf,
     tf32: Tf32,
     models: AnyPath | None,
     calibration: bool,
@@ -110,16 +126,11 @@ def native_request(
     host: Host | None,
 ) -> _native.Request:
     expect("a string or a number", host=host)
-    expect("a whole number", batch=batch)
     expect("a path", models=models, db=db)
-    dtype = None if precision is None else chosen(_native.Precision, "precision", precision)
-    backend = None if attention is None else chosen(_native.Attention, "attention", attention)
     word = ("on" if tf32 else "off") if isinstance(tf32, bool) else tf32
     switch = chosen(_native.Tf32, "tf32", word)
     speed = None if host is None else str(host)
-    return _native.request(
-        gpu_names(to), batch, dtype, backend, switch, models, bool(calibration), db, speed
-    )
+    return _native.request(gpu_names(to), what_if, switch, models, bool(calibration), db, speed)
 
 
 def native_parallelism(

@@ -10,6 +10,7 @@ from ._errors import InputError, warn
 from ._options import (
     AnyPath,
     Attention,
+    Checkpointing,
     Host,
     Precision,
     Strategy,
@@ -19,8 +20,9 @@ from ._options import (
     listed,
     native_parallelism,
     native_request,
+    native_what_if,
 )
-from ._results import Document, Record
+from ._results import Document, Layout, Record
 from ._workload import Workload
 
 NOTEBOOK_COLUMNS = "workload rank device gpus provider hours cost peak_memory_gb fits concerns"
@@ -59,6 +61,9 @@ class PlanOption(Record, table=_native.option_fields):
     ruled_out: bool
     concerns: list[str]
     attention: list[str]
+    tflops: float | None
+    mfu: float | None
+    layout: Layout
 
 
 class Plan(Document[PlanOption]):
@@ -116,6 +121,8 @@ def plan(
     batch: int | None = None,
     precision: Precision | None = None,
     attention: Attention | None = None,
+    checkpointing: Checkpointing | None = None,
+    accumulation: int | None = None,
     strategy: Strategy = "ddp",
     gpus_per_node: int | None = None,
     bus_bandwidth: float | None = None,
@@ -162,7 +169,8 @@ def plan(
         chosen(_native.RankBy, "rank_by", rank_by),
     )
     natives = [each._native if isinstance(each, Workload) else each for each in given]
-    request = native_request(to, batch, precision, attention, tf32, models, calibration, db, host)
+    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+    request = native_request(to, what_if, tf32, models, calibration, db, host)
     result = Plan(_native.plan(natives, from_, request, options, prices))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}
     warn(text for text in (*result.errors.values(), *result.warnings) if text not in told)

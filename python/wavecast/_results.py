@@ -79,8 +79,10 @@ class WhatIf(Record):
     """All but `tf32` are None unless the step was changed to them."""
 
     batch: int | None
-    precision: Literal["bf16", "fp16"] | None
+    precision: Literal["fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"] | None
     attention: Literal["flash", "cudnn", "efficient", "math"] | None
+    checkpointing: Literal["full", "selective"] | None
+    accumulation: int | None
     tf32: Literal["default", "on", "off"]
     host: Literal["fast", "typical", "slow"] | float | None
 
@@ -109,6 +111,20 @@ class Memory(Record, table=prediction_fields, group="memory"):
     activations_gb: float | None
     overhead_gb: float | None
     capacity_gb: float
+
+
+class Layout(Record, table=prediction_fields, group="layout"):
+    """`batch` is of one pass of one replica, and `accumulation` the passes for each update."""
+
+    strategy: Literal["ddp", "fsdp"]
+    dp: int | None
+    tp: int
+    pp: int
+    cp: int
+    ep: int
+    batch: int | None
+    accumulation: int
+    checkpointing: Literal["none", "full", "selective"]
 
 
 class OpPrediction(Record):
@@ -145,6 +161,10 @@ class Prediction(Record, table=prediction_fields):
     phases: Phases
     unsupported_dtypes: list[str]
     attention: list[str]
+    tokens_per_s: float | None
+    tflops: float | None
+    mfu: float | None
+    layout: Layout
     ops: list[OpPrediction]
     warnings: list[str]
 

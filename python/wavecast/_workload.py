@@ -14,6 +14,7 @@ from ._errors import InputError, MachineError, warn
 from ._options import (
     AnyPath,
     Attention,
+    Checkpointing,
     Host,
     PlanOptions,
     Precision,
@@ -23,6 +24,7 @@ from ._options import (
     expect,
     native_parallelism,
     native_request,
+    native_what_if,
 )
 from ._results import Forecast, Measured, Prediction, Table, warnings_of
 
@@ -95,6 +97,8 @@ class Workload:
         batch: int | None = None,
         precision: Precision | None = None,
         attention: Attention | None = None,
+        checkpointing: Checkpointing | None = None,
+        accumulation: int | None = None,
         gpus: int | None = None,
         strategy: Strategy = "ddp",
         gpus_per_node: int | None = None,
@@ -114,9 +118,8 @@ class Workload:
         parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
         if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
-        request = native_request(
-            to, batch, precision, attention, tf32, models, calibration, db, host
-        )
+        what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+        request = native_request(to, what_if, tf32, models, calibration, db, host)
         forecast = Forecast(
             _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))
         )

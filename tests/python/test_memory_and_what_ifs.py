@@ -175,6 +175,20 @@ def test_attention_goes_to_and_from_math_as_a_fresh_capture_does(
     assert_close(predict(unfused, "--attention", "flash"), predict(fused), 0.03)
 
 
+@pytest.mark.parametrize(
+    ("name", "precision"), [("cnn", "fp32"), ("small transformer", "bf16"), ("unfused", "fp32")]
+)
+def test_a_capture_that_recomputes_is_told_and_left_alone(
+    predict: Predict, name: str, precision: str
+) -> None:
+    plain, again = (predict(captured(name, 64, precision, each)) for each in (False, True))
+    assert [each["layout"]["checkpointing"] for each in (plain, again)] == ["none", "full"]
+    model_flops = [each["tflops"] * each["step_ms"] for each in (plain, again)]
+    assert model_flops[1] == pytest.approx(model_flops[0], rel=0.02)
+    twice = predict(captured(name, 64, precision, True), "--checkpointing")
+    assert twice["step_ms"] == again["step_ms"]
+
+
 def test_the_largest_batch_fits_and_the_next_may_not(predict: Predict) -> None:
     step = captured("transformer", 8)
     largest = predict(step, "--precision", "bf16", "--largest-batch")["largest_batch"]

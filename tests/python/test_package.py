@@ -34,7 +34,14 @@ def test_the_declared_fields_are_those_of_the_json():
     forecast = wavecast.load(TINY).predict(["l4"], ops=True, gpus=1)
     (prediction,) = forecast
     origin = forecast.workload
-    records = [prediction, prediction.phases, prediction.ops[0], origin, origin.measured]
+    records = [
+        prediction,
+        prediction.phases,
+        prediction.layout,
+        prediction.ops[0],
+        origin,
+        origin.measured,
+    ]
     records += [forecast.baseline, forecast.what_if, forecast.parallelism, prediction.memory]
     records.append(wavecast.plan(TINY, "l4", steps=1)[0])
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())

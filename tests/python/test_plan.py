@@ -88,7 +88,7 @@ def test_predict_takes_what_ifs_and_gpus_as_the_command_does(command):
     assert forecast.to_dict() == json.loads(command(line).stdout)
     with pytest.raises(wavecast.InputError, match="needs gpus="):
         wavecast.load("relu.csv").predict("h200", strategy="fsdp")
-    with pytest.raises(wavecast.InputError, match="choose 'bf16' or 'fp16'"):
+    with pytest.raises(wavecast.InputError, match="choose 'fp32', 'fp16', 'bf16', "):
         wavecast.load("relu.csv").predict("h200", precision="int8")
 
 

@@ -19,7 +19,7 @@ MAY_USE = {
 }
 # The installed headers, by the part that they belong to. Any other is the API's.
 PUBLIC = {
-    "common": "basis host parallelism",
+    "common": "basis host parallelism training",
     "cost": "collectives models",
     "simulate": "memory timeline",
     "fit": "calibration",

@@ -65,9 +65,25 @@ void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   parser.add_option("--batch", what_if.batch, "What if each GPU's batch were of this size")
       ->transform(whole_number())
       ->type_name("N");
-  add_choice(parser, "--precision", what_if.precision,
-             {{"bf16", DType::kBFloat16}, {"fp16", DType::kFloat16}},
-             "What if a float32 step ran under autocast");
+  using enum PrecisionMode;
+  std::vector<std::pair<std::string, std::optional<PrecisionMode>>> modes;
+  for (const PrecisionMode mode : {kFp32, kFp16, kBf16, kPureBf16, kMixedBf16, kFp8}) {
+    modes.emplace_back(to_string(mode), mode);
+  }
+  add_choice(parser, "--precision", what_if.precision_mode, modes,
+             "What if the step ran in this precision; fp16 and bf16 are autocast");
+  // As a flag it takes a value only after "=", and so leaves the next argument alone.
+  parser.add_flag("--checkpointing")
+      ->description("What if backward recomputed each layer, or all but its products and attention")
+      ->option_text("[=full|selective]")
+      ->transform(CLI::IsMember({"full", "selective"}, CLI::ignore_case))
+      ->transform([](const std::string& word) { return word == "true" ? "full" : word; })
+      ->each([&what_if](const std::string& word) {
+        what_if.checkpointing = word == "full" ? Checkpointing::kFull : Checkpointing::kSelective;
+      });
+  parser.add_option("--accumulation", what_if.accumulation, "What if each update took N passes")
+      ->transform(whole_number())
+      ->type_name("N");
 }
 
 void add_models_option(CLI::App& parser, std::optional<std::string>& models) {

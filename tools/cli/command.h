@@ -76,7 +76,7 @@ void add_to_option(CLI::App& parser, std::vector<std::string>& to);
 void add_parallelism_options(CLI::App& parser, Parallelism& parallelism);
 void add_what_if_options(CLI::App& parser, WhatIf& what_if);
 
-/// Of `request`, all but `to`, the batch and the precision.
+/// Of `request`, all but `to` and the options above.
 void add_model_choices(CLI::App& parser, Request& request);
 
 /// See `chosen_models` in wavecast/input.h.

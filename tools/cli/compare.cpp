@@ -46,6 +46,7 @@ void add_compare(CLI::App& app) {
   parser.add_option("--from-b", arguments.from_b, "The GPU that B's times were measured on")
       ->type_name("GPU")
       ->needs("B");
+  add_what_if_options(parser, arguments.request.what_if);
   add_model_choices(parser, arguments.request);
   add_report_format_option(parser, arguments.format);
   add_examples(parser, {"compare before.json after.json --to l40s",

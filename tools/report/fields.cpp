@@ -88,4 +88,6 @@ Table text_table(TextTable which, const Fields& fields, std::span<const ResultRo
   return table;
 }
 
+Cell mfu_cell(const ResultRow& row) { return row.step.mfu ? Cell(100 * *row.step.mfu) : Cell(); }
+
 }  // namespace wavecast::report

@@ -30,4 +30,7 @@ using Wordings = std::map<std::string_view, std::function<Cell(const ResultRow&)
 Table text_table(TextTable which, const Fields& fields, std::span<const ResultRow> rows,
                  std::optional<int> decimals = std::nullopt, const Wordings& wordings = {});
 
+/// The wording of `mfu`, which people read as a percentage.
+Cell mfu_cell(const ResultRow& row);
+
 }  // namespace wavecast::report

@@ -81,6 +81,8 @@ std::string to_json(const ForecastReport& report, Spelling spelling) {
                 {{"batch", optional_json(report.batch)},
                  {"precision", optional_json(report.precision)},
                  {"attention", optional_json(report.attention)},
+                 {"checkpointing", optional_json(report.checkpointing)},
+                 {"accumulation", optional_json(report.accumulation)},
                  {"tf32", to_string(report.tf32)},
                  {"host", host_json(report.host)}}},
                {"parallelism", parallelism_json(report.parallelism)},

@@ -114,6 +114,21 @@ constexpr std::array<RowNote, 4> kRowNotes{{
      "overlap."},
 }};
 
+std::string throughput_table(const ForecastReport& report) {
+  const Prediction& first = report.forecast.predictions.front();
+  if (!first.tokens_per_s && !first.tflops) return "";
+  Fields fields = fields_of(ResultKind::kForecast);
+  std::erase_if(fields, [&](const ResultField* field) {
+    return field->name == "tokens_per_s" && !first.tokens_per_s;
+  });
+  const Table table = text_table(TextTable::kThroughput, fields, rows_of(report), std::nullopt,
+                                 {{"mfu", mfu_cell}});
+  return fmt::format(
+      "\nThroughput. MFU is the model's FLOPs, without recomputation, over the GPU's dense "
+      "peak.\n\n{}",
+      to_text(table));
+}
+
 std::string communication_table(const ForecastReport& report) {
   if (!report.parallelism || report.parallelism->gpus == 1) return "";
   const int decimals = step_decimals(report.forecast.predictions);
@@ -240,9 +255,10 @@ std::string to_text(const ForecastReport& report, Spelling spelling) {
   std::string remarks;
   for (const std::string& note : spelled(notes(report), spelling))
     remarks += wrap(note, kPageWidth);
-  return fmt::format("{}\n{}\n{}{}", wrap(headline, kPageWidth), to_text(step_table(report)),
-                     remarks + memory_text(report) + communication_table(report),
-                     report.ops ? costliest_ops(report, spelling) : "");
+  return fmt::format(
+      "{}\n{}\n{}{}", wrap(headline, kPageWidth), to_text(step_table(report)),
+      remarks + memory_text(report) + communication_table(report) + throughput_table(report),
+      report.ops ? costliest_ops(report, spelling) : "");
 }
 
 }  // namespace wavecast::report

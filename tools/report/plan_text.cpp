@@ -12,7 +12,8 @@ namespace wavecast::report {
 namespace {
 
 /// The columns that give way, in this order, until the table fits the page.
-constexpr std::array<std::string_view, 4> kSpareColumns{"speed", "cost range", "batch", "memory"};
+constexpr std::array<std::string_view, 5> kSpareColumns{"MFU", "speed", "cost range", "batch",
+                                                        "memory"};
 constexpr std::size_t kWidestProvider = 12;
 
 bool is_tied(const PlanOption& option, const Plan& plan) {
@@ -65,7 +66,7 @@ Table option_table(const PlanReport& report, const Plan& plan) {
   Fields fields = ordered_fields(
       ResultKind::kPlan,
       "rank device gpus provider hours hours_low cost cost_low samples_per_s tokens_per_s "
-      "peak_memory_gb fits largest_batch");
+      "mfu peak_memory_gb fits largest_batch");
   std::erase_if(fields, [&](const ResultField* field) {
     return field->name == (in_tokens ? "samples_per_s" : "tokens_per_s");
   });
@@ -79,6 +80,7 @@ Table option_table(const PlanReport& report, const Plan& plan) {
        {"hours", [](const ResultRow& row) { return figure_text(row.option->hours.value); }},
        {"hours_low", [](const ResultRow& row) { return range_cell(row.option->hours); }},
        {"cost", cost},
+       {"mfu", mfu_cell},
        {"cost_low", [](const ResultRow& row) { return range_cell(row.option->cost); }},
        {"samples_per_s",
         [](const ResultRow& row) { return speed_cell(row.option->samples_per_s); }},

@@ -196,6 +196,16 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
         "More than {} GPUs span nodes, at {:g} GB/s a node. Those figures are unvalidated.",
         report.parallelism.gpus_per_node, report.parallelism.network_gb_per_s));
   }
+  if (!plan.options.empty()) {
+    const StepLayout& layout = plan.options.front().prediction.layout;
+    if (layout.accumulation > 1) {
+      assumptions.push_back(
+          fmt::format("A step is {} passes and one update.", layout.accumulation));
+    }
+    if (layout.checkpointing != Checkpointing::kNone) {
+      assumptions.push_back(fmt::format("Checkpointing is {}.", to_string(layout.checkpointing)));
+    }
+  }
   add_attention_note(rows_of(plan), assumptions);
   assumptions.push_back(fmt::format("Prices: {}.", report.price_source));
   if (any([](const PlanOption& option) { return !option.cost; })) {

@@ -32,8 +32,8 @@ std::vector<ResultRow> rows_of(const CompareReport& report);
 
 enum class ResultKind : std::uint8_t { kForecast, kPlan, kComparison };
 
-/// The tables that a terminal shows: three of a forecast, and a plan's.
-enum class TextTable : std::uint8_t { kSteps, kMemory, kCommunication, kOptions };
+/// The tables that a terminal shows: four of a forecast, and a plan's.
+enum class TextTable : std::uint8_t { kSteps, kMemory, kCommunication, kOptions, kThroughput };
 
 /// A field's column in one of those.
 struct TextHeading {

@@ -50,8 +50,10 @@ struct ForecastReport {
   std::optional<std::int64_t> batch;     ///< Only if the workload was changed to it.
   std::optional<std::string> precision;  ///< Likewise.
   std::string what_if;  ///< How the workload was changed, in words; empty if it was not.
-  std::optional<std::string> attention;  ///< The backend that was asked for.
-  std::optional<Host> host;              ///< The one that was asked for.
+  std::optional<std::string> attention;      ///< The backend that was asked for.
+  std::optional<Host> host;                  ///< The one that was asked for.
+  std::optional<std::string> checkpointing;  ///< Only if the workload was changed to it.
+  std::optional<std::int64_t> accumulation;  ///< Likewise.
 };
 
 /// Predicts `workload` on one or more destinations. The baseline is the origin's measured step,

@@ -15,6 +15,7 @@
 #include "wavecast/models.h"
 #include "wavecast/parallelism.h"
 #include "wavecast/timeline.h"
+#include "wavecast/training.h"
 #include "wavecast/workload.h"
 
 namespace wavecast {
@@ -69,6 +70,11 @@ struct Prediction {
   std::vector<AttentionBackend> attention;  ///< The backends that the step's attentions run on.
   /// Whether cuDNN is among them only because recent releases of PyTorch prefer it on this GPU.
   bool assumes_cudnn = false;
+  StepLayout layout;
+  std::optional<double> tokens_per_s;  ///< Of all the GPUs together.
+  /// Of each GPU: the model's FLOPs, without recomputation. None if shapes do not tell them.
+  std::optional<double> tflops;
+  std::optional<double> mfu;  ///< That as a fraction of the GPU's dense peak for their type.
 };
 
 struct Forecast {

@@ -1,4 +1,4 @@
-// The same step at another batch size or precision, or with another attention backend.
+// The same step with another batch, precision or attention backend, or trained another way.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 
 #include "wavecast/architecture.h"
 #include "wavecast/memory.h"
+#include "wavecast/training.h"
 
 namespace wavecast {
 
@@ -17,9 +18,14 @@ inline constexpr std::string_view kBatchWas = "batch_was";
 inline constexpr std::string_view kPrecisionWas = "precision_was";
 
 struct WhatIf {
-  std::optional<std::int64_t> batch;                         ///< Of one GPU.
-  std::optional<DType> precision;                            ///< Autocast to bfloat16 or float16.
-  std::optional<AttentionBackend> attention = std::nullopt;  ///< On every GPU that can run it.
+  std::optional<std::int64_t> batch;                           ///< Of one GPU.
+  std::optional<DType> precision;                              ///< Autocast to bfloat16 or float16.
+  std::optional<AttentionBackend> attention = std::nullopt;    ///< On every GPU that can run it.
+  std::optional<PrecisionMode> precision_mode = std::nullopt;  ///< Any, in place of `precision`.
+  std::optional<Checkpointing> checkpointing = std::nullopt;
+  std::optional<std::int64_t> accumulation = std::nullopt;  ///< Passes for each update.
+
+  bool operator==(const WhatIf&) const = default;
 };
 
 /// None where the batch dimension cannot be told for certain.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
+import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, cast
@@ -29,6 +30,9 @@ _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 
 # Unless this is off, transformers downloads CUDA kernels for a model that seems to be on a GPU.
 _HUB_KERNELS = "USE_HUB_KERNELS"
+
+# These libraries ask what the GPU is as they load or size a launch, and not to choose their ops.
+_SAME_OPS_EVERYWHERE = ("bitsandbytes", "liger_kernel", "torchao")
 
 
 def _is_gpu(device: Any) -> bool:
@@ -227,7 +231,8 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         def function(*args: Any, **kwargs: Any) -> Any:
             if not pretending:  # A module that was imported meanwhile has kept it.
                 return original(*args, **kwargs)
-            if name.startswith("get_device_"):
+            asker = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+            if name.startswith("get_device_") and asker not in _SAME_OPS_EVERYWHERE:
                 recorder.approximations.note(f"the GPU was said to be an {_PROPERTIES.name}")
             if name == "synchronize":
                 recorder.synchronize()

@@ -12,6 +12,9 @@ std::string forecast_detail(const ForecastReport& report, const Prediction& row)
   if (const auto times = speedup(report.baseline, row)) {
     text = fmt::format("{:.2f}× speed, {}", *times, text);
   }
+  if (row.tokens_per_s) text += fmt::format(", {} tokens/s", figure(*row.tokens_per_s));
+  if (row.mfu)
+    text += fmt::format(", {} TFLOP/s, {:.0f}% MFU", figure(*row.tflops), 100 * *row.mfu);
   if (row.bound != Bound::kGpu) text += fmt::format(", {}-bound", to_string(row.bound));
   for (const std::string& dtype : unsupported_dtype_names(row)) text += ", no " + dtype;
   return text;

@@ -88,7 +88,7 @@ Html option_row(const PlanOption& option, const std::string& currency) {
   return Html(
       "<tr class='{}'><td>{}</td><td class='name'>{}{}<small>{}</small></td>"
       "<td class='figure'>{}<small>{}</small></td><td class='figure'>{}</td>"
-      "<td class='figure roomy'>{}</td><td class='figure roomy'>{}</td>"
+      "<td class='figure roomy'>{}<small>{}</small></td><td class='figure roomy'>{}</td>"
       "<td class='{} roomy'>{}</td><td class='roomy'>{}</td></tr>\n",
       is_ruled_out(option) ? "out" : "", option.rank ? fmt::to_string(*option.rank) : "",
       option_name(option),
@@ -96,6 +96,7 @@ Html option_row(const PlanOption& option, const std::string& currency) {
       concern_words(option), figure(option.hours.value),
       figure_range(option.hours.low, option.hours.high), cost,
       rate ? figure(*rate) : figure(1000 / step.step_ms),
+      step.mfu ? fmt::format("{} TFLOP/s, {:.0f}% MFU", figure(*step.tflops), 100 * *step.mfu) : "",
       step.memory.peak_gb ? figure(*step.memory.peak_gb) : "", to_string(step.memory.fits),
       to_string(step.memory.fits), to_string(step.basis));
 }
