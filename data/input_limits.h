@@ -15,6 +15,9 @@ constexpr std::uint64_t kFileBytes = std::uint64_t{64} << 30;
 /// Of an op table or workload file, which are read whole.
 constexpr std::size_t kTextBytes = 256 * kMiB;
 
+/// Of a config.json. One that names 20,000 labels takes 2 MiB.
+constexpr std::size_t kConfigBytes = 8 * kMiB;
+
 /// Checked once kTextBytes have come out. Traces shrink 10 to 40 times, and repetition 200 or more.
 constexpr std::uint64_t kCompressionRatio = 150;
 

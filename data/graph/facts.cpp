@@ -6,13 +6,17 @@
 namespace wavecast {
 namespace {
 
-constexpr std::array kCountFacts{
-    std::pair("batch", &Facts::batch), std::pair("tokens_per_step", &Facts::tokens_per_step),
-    std::pair("batch_was", &Facts::batch_was), std::pair("peak_bytes_was", &Facts::peak_bytes_was),
-    std::pair("wanted_accumulation", &Facts::accumulation)};
+constexpr std::array kCountFacts{std::pair("batch", &Facts::batch),
+                                 std::pair("tokens_per_step", &Facts::tokens_per_step),
+                                 std::pair("batch_was", &Facts::batch_was),
+                                 std::pair("peak_bytes_was", &Facts::peak_bytes_was),
+                                 std::pair("wanted_accumulation", &Facts::accumulation),
+                                 std::pair("seq_len", &Facts::seq_len)};
 constexpr std::array kTextFacts{std::pair("precision", &Facts::precision),
                                 std::pair("wanted_attention", &Facts::attention),
                                 std::pair("wanted_checkpointing", &Facts::checkpointing),
+                                std::pair("optimizer", &Facts::optimizer),
+                                std::pair("recipe", &Facts::recipe),
                                 std::pair("precision_was", &Facts::precision_was)};
 
 }  // namespace

@@ -5,10 +5,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "wavecast/workload.h"
 
 namespace wavecast {
+
+/// Holds what a described step was built from, for as long as no pass has changed the step.
+inline constexpr std::string_view kDescriptionKey = "description";
 
 struct Facts {
   std::optional<std::int64_t> batch;  ///< Samples in one pass on one GPU.
@@ -18,6 +22,9 @@ struct Facts {
   std::optional<std::string> checkpointing;  ///< What a what-if added.
   /// The passes that a what-if asked for. Each op of pass 0 then runs in all of them but the last.
   std::optional<std::int64_t> accumulation;
+  std::optional<std::int64_t> seq_len;
+  std::optional<std::string> optimizer;
+  std::optional<std::string> recipe;  ///< Of a description, in words.
 
   // What the step was recorded with, if a what-if has changed it since.
   std::optional<std::int64_t> batch_was;

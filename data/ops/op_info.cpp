@@ -22,7 +22,7 @@ constexpr std::string_view kKindWords =
     "scan pooling indexing loss copy creation lists view bookkeeping collective transfer";
 constexpr std::string_view kOperandWords =
     "input factor addend weight bias table statistic state indices mask target";
-constexpr std::string_view kBatchWords = "broadcast matrix stack first picked unclear";
+constexpr std::string_view kBatchWords = "broadcast matrix stack first picked grouped";
 constexpr std::string_view kAutocastWords = "none lower float32 float32_result widest";
 constexpr std::string_view kNestWords = "plain copy whole by_backend through";
 

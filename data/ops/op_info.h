@@ -59,7 +59,7 @@ enum class BatchRule : std::uint8_t {
   kStack,      ///< In the first dimension of both factors.
   kFirst,      ///< In the first dimension of the input and of any target.
   kPicked,     ///< Each input has its own place for it.
-  kUnclear,
+  kGrouped,    ///< In the rows of a grouped product, whichever group they are in.
 };
 
 /// What CUDA's autocast does with an op ("CUDA op-specific behavior" in torch.amp's manual).

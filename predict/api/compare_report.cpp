@@ -93,7 +93,8 @@ ComparedStep compared_step(const Contender& contender, Prediction prediction) {
   const auto measured = [](const OpPrediction& op) {
     return op.method == Method::kMeasured || op.method == Method::kFree;
   };
-  ComparedStep step{.name = workload.name, .prediction = std::move(prediction)};
+  ComparedStep step{
+      .name = workload.name, .prediction = std::move(prediction), .assumed = assumed_by(workload)};
   if (!is_at_home(contender)) return step;
   step.ops_measured = std::ranges::all_of(step.prediction.ops, measured);
   step.step_measured = workload.measured->step_ms.has_value();

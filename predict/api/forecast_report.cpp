@@ -32,7 +32,7 @@ std::string what_if_words(const Facts& facts, const std::optional<Host>& host) {
   if (facts.batch && facts.batch_was) {
     changes.push_back(fmt::format("batch {} instead of {}", *facts.batch, *facts.batch_was));
   }
-  if (facts.precision && facts.precision_was) {
+  if (facts.precision && facts.precision_was && !facts.recipe) {  // That one says its own.
     changes.push_back(
         fmt::format("precision {} instead of {}", *facts.precision, *facts.precision_was));
   }
@@ -91,6 +91,7 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
   report.attention = facts.attention;
   report.checkpointing = facts.checkpointing;
   report.accumulation = facts.accumulation;
+  report.assumed = assumed_by(workload);
   report.host = options.host;
   report.what_if = what_if_words(facts, options.host);
   report.baseline = choose_baseline(workload, report.forecast, options);

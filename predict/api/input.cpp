@@ -44,10 +44,38 @@ std::vector<std::string> files_beside(const fs::path& path) {
   return files;
 }
 
+/// "OWNER/NAME" is the Hub's spelling, unless there is such a folder.
+bool may_name_a_model(const fs::path& name) {
+  std::error_code ignored;
+  const fs::path owner = name.parent_path();
+  return !owner.has_parent_path() && !fs::exists(owner, ignored);
+}
+
+/// Those that start most like `name`: the sizes of its family, and else the nearest spellings.
+std::string similar_transformers(const fs::path& name) {
+  constexpr std::size_t kLeastInCommon = 3;
+  const std::vector<std::string> names = builtin_transformer_names();
+  const std::string typed = to_lower(name.filename().string());
+  std::string nearest = did_you_mean(typed, names);
+  for (std::size_t length = typed.size(); nearest.empty() && length >= kLeastInCommon; --length) {
+    std::vector<std::string> alike;
+    std::ranges::copy_if(names, std::back_inserter(alike), [&](const std::string& known) {
+      return known.starts_with(std::string_view(typed).substr(0, length));
+    });
+    if (!alike.empty()) {
+      nearest = fmt::format(" Built-in models like it: {}. For any other, give its config.json.",
+                            fmt::join(alike, ", "));
+    }
+  }
+  return nearest;
+}
+
 InputError unknown_input(const std::string& name, const std::vector<std::string>& stored) {
   std::error_code ignored;
   if (fs::is_directory(name, ignored)) {
-    return InputError(name + ": is a folder. Name a trace, op table or workload file in it.");
+    return InputError(
+        name +
+        ": is a folder without a config.json. Name a trace, op table or workload file in it.");
   }
   std::vector<std::string> examples(bundled_examples().size());
   std::ranges::transform(bundled_examples(), examples.begin(), example_name);
@@ -56,10 +84,12 @@ InputError unknown_input(const std::string& name, const std::vector<std::string>
   candidates.insert(candidates.end(), stored.begin(), stored.end());
   candidates.insert(candidates.end(), examples.begin(), examples.end());
   std::string remedy = did_you_mean(name, candidates);
+  if (remedy.empty()) remedy = similar_transformers(name);
   if (remedy.empty()) {
-    remedy =
-        fmt::format("\nExamples: {}. To list the store: wavecast query 'SELECT * FROM workloads'",
-                    fmt::join(examples, ", "));
+    remedy = fmt::format(
+        "\nExamples: {}, and models such as llama-3.1-8b. To list the store: wavecast query "
+        "'SELECT * FROM workloads'",
+        fmt::join(examples, ", "));
   }
   return InputError(fmt::format("{}: no such file, stored workload or example.{}", name, remedy));
 }
@@ -68,6 +98,7 @@ InputError unknown_input(const std::string& name, const std::vector<std::string>
 
 Workload load_named(const Input& input, const Catalog& catalog, const Progress& progress) {
   LoadOptions options{.from = input.from, .catalog = &catalog};
+  options.adjust = [&](Description& description) { adjust(input.what_if, description); };
   if (names_a_file(input.name)) {
     options.progress = [&](std::uint64_t done_bytes, std::uint64_t total_bytes) {
       check_interrupt();
@@ -78,17 +109,26 @@ Workload load_named(const Input& input, const Catalog& catalog, const Progress& 
 
   const auto examples = bundled_examples();
   const auto example = std::ranges::find(examples, input.name, example_name);
+  const fs::path config = fs::path(input.name) / "config.json";
+  const bool has_config = !input.name.empty() && names_a_file(config);
+  const std::optional<Description> builtin =
+      example == examples.end() && may_name_a_model(input.name) ? builtin_transformer(input.name)
+                                                                : std::nullopt;
+  const bool needs_store = example == examples.end() && !has_config && !builtin;
   std::optional<Store> store;
   std::vector<std::string> stored;
   std::optional<std::string> trouble;
   try {
     stored = store.emplace(Store::open_read_only(store_path(input.db), catalog)).names();
   } catch (const std::runtime_error& error) {
-    if (example == examples.end()) throw;
+    if (needs_store) throw;
     trouble = store_trouble(error);
   }
   if (std::ranges::count(stored, input.name) > 0) return store->load(input.name, input.from);
-  if (example == examples.end()) throw unknown_input(input.name, stored);
+  if (needs_store) throw unknown_input(input.name, stored);
+  if (example == examples.end()) {
+    return has_config ? load(config, options) : load_description(*builtin, options);
+  }
 
   Workload workload = load_text(example->bytes, std::string(example->name), options);
   if (trouble) {

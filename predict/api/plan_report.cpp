@@ -16,6 +16,7 @@ PlanReport plan_report(const PlanOptions& options) {
 
 WorkloadPlan workload_plan(const Workload& workload, Plan plan) {
   WorkloadPlan result{.plan = std::move(plan)};
+  result.plan.assumed = assumed_by(workload);
   if (!result.plan.options.empty()) {
     result.ops = group_ops(workload, {.predictions = {result.plan.options.front().prediction}});
   }

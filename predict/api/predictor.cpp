@@ -80,14 +80,19 @@ Predictor::Predictor(Request request)
 
 Workload Predictor::load(const std::string& name, const std::optional<std::string>& from,
                          const Progress& progress) const {
-  return load_named({name, from, request_.db}, catalog_, progress);
+  return load_named({name, from, request_.db, request_.what_if}, catalog_, progress);
 }
 
 Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const {
+  return prepare(request_.what_if, workload, std::move(devices));
+}
+
+Models Predictor::prepare(const WhatIf& what_if, Workload& workload,
+                          std::vector<Device> devices) const {
   if (workload.ops.empty())
     throw InputError(workload.name + ": has no ops. Record the step again.");
   if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
-  if (request_.what_if != WhatIf()) workload = apply(request_.what_if, workload);
+  change(what_if, workload);
   const auto path = request_.calibration ? existing_store(request_.db) : std::nullopt;
   if (!path) return models_;
   try {
@@ -138,10 +143,16 @@ CompareReport Predictor::compare(Workload a, const std::optional<Workload>& b) c
   const std::vector<Device> devices = compared_devices(named_, a, b, catalog_);
   std::vector<Device> involved = devices;
   if (const Device* origin = b ? origin_of(*b, catalog_) : nullptr) involved.push_back(*origin);
-  const Models models = prepare(a, involved);
+  // Beside a recorded step, the options say how to build the described one.
+  const bool a_is_described = description_of(a).has_value();
+  const bool b_is_described = b && description_of(*b);
+  const WhatIf& all = request_.what_if;
+  const WhatIf backend{.attention = all.attention};
+  const Models models = prepare(b_is_described && !a_is_described ? backend : all, a, involved);
   const std::optional<Workload> changed_b =
-      b && request_.what_if != WhatIf() ? std::optional(apply(request_.what_if, *b)) : std::nullopt;
-  const Workload& other = changed_b ? *changed_b : b ? *b : a;
+      b ? std::optional(apply(a_is_described && !b_is_described ? backend : all, *b))
+        : std::nullopt;
+  const Workload& other = changed_b ? *changed_b : a;
   return compare_report({a, devices[0]}, {other, devices[1]}, options(models));
 }
 

@@ -40,7 +40,7 @@ const Device* find_origin(const Workload& workload, const Catalog& catalog) {
 std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout> layouts,
                                       std::span<const Device> destinations,
                                       const PredictOptions& options) {
-  const Workload& workload = step.step();
+  const Workload& workload = layouts.front().distinct();
   const Weights& weights =
       (options.models != nullptr ? *options.models : Models::builtin()).weights();
   const std::optional<bool> tf32 =
@@ -48,7 +48,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
   const OpTimer timer(workload, find_origin(workload, *options.catalog), destinations, tf32,
                       weights);
   const std::vector<DType> dtypes = dtypes_used(workload);
-  const Throughput throughput(step, timer);
+  const Throughput throughput(step, layouts.front(), timer);
 
   std::vector<Forecast> forecasts(layouts.size(), {.warnings = workload.warnings});
   std::vector<Footprint> footprints;
@@ -97,7 +97,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
 Forecast predict(const Workload& workload, std::span<const Device> destinations,
                  const PredictOptions& options) {
   const Graph step(workload);
-  const Layout layout(step, options.parallelism, options.host);
+  const Layout layout(step, options.parallelism, options.host, options.schedule);
   return std::move(predict_layouts(step, {&layout, 1}, destinations, options).front());
 }
 

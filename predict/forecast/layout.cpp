@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "cost/links/fabric.h"
 #include "forecast/ranges.h"
@@ -66,8 +67,9 @@ struct Layout::Durations {
 };
 
 Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
-               const std::optional<Host>& host)
+               const std::optional<Host>& host, bool with_schedule)
     : step_(step),
+      folded_(with_schedule ? std::nullopt : fold_layers(step.step())),
       parallelism_(parallelism),
       graph_(lay_out(step, parallelism)),
       host_is_stated_(host.has_value()),
@@ -75,14 +77,15 @@ Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
       program_(program_of(graph_)),
       measured_collective_ms_(parallelism ? 0 : measured_collective_ms(step.step())) {
   if (host && program_.host_was_measured) host_costs_.replace_measured(graph_, program_);
+  if (folded_) fold_launches(graph_, folded_->place, program_);
   std::vector<std::size_t> first_kernel{0};
-  for (const Op& op : step.step().ops) {
+  for (const Op& op : distinct().ops) {
     first_kernel.push_back(first_kernel.back() + op.kernels.size());
     shares_.push_back({.calls = static_cast<double>(op.count), .phase = op.phase});
   }
   for (std::size_t i = 0; i < graph_.size(); ++i) {
     const Lineage& lineage = graph_.lineage(i);
-    if (lineage.source) shares_[*lineage.source].share = lineage.share;
+    if (lineage.source) shares_[distinct_op(*lineage.source)].share = lineage.share;
   }
   for (const Program::Task& task : program_.tasks) costs_.push_back(cost_of(task, first_kernel));
 }
@@ -100,7 +103,7 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
   if (!task.kernel && task.kind == KernelKind::kHostCopy) {
     return {kTransfer, task.op, calls, calls, host_costs_.op_ms(op)};
   }
-  if (!task.kernel) return {kOp, *source, share * calls, calls, host_costs_.op_ms(op)};
+  if (!task.kernel) return {kOp, distinct_op(*source), share * calls, calls, host_costs_.op_ms(op)};
   if (task.kind == KernelKind::kCollective) return {kRecord, 0, op.kernels[*task.kernel].time_ms};
   return {kKernel, first_kernel[*source] + *task.kernel,
           task.kind == KernelKind::kCompute ? share : 1};
@@ -155,6 +158,11 @@ std::vector<double> Layout::add_up(const OpTimes& times, Prediction& prediction)
     prediction.kernel_ms += total_ms[i];
     time_of(prediction.phases, shares_[i].phase) += total_ms[i];
     if (times.ops[i].method == Method::kGuess) guessed_ms += total_ms[i];
+  }
+  if (folded_) {
+    const std::vector<OpPrediction> once = std::exchange(prediction.ops, {});
+    prediction.ops.reserve(folded_->place.size());
+    for (const std::size_t place : folded_->place) prediction.ops.push_back(once[place]);
   }
   prediction.modelled_share = prediction.kernel_ms > 0 ? 1 - guessed_ms / prediction.kernel_ms : 1;
   return total_ms;

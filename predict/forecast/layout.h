@@ -9,6 +9,7 @@
 
 #include "simulate/host_costs.h"
 #include "simulate/program.h"
+#include "simulate/repeats.h"
 #include "transfer/op_times.h"
 #include "wavecast/predict.h"
 
@@ -19,7 +20,14 @@ class Layout {
   /// The options are as in PredictOptions. Throws InputError if they are impossible, or the size of
   /// the gradients cannot be told.
   Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
-         const std::optional<Host>& host);
+         const std::optional<Host>& host, bool with_schedule);
+
+  /// The ops whose times `time` needs: those of the step, with like layers once.
+  [[nodiscard]] const Workload& distinct() const { return folded_ ? folded_->step : step_.step(); }
+  /// Which of them stands for an op of the step.
+  [[nodiscard]] std::size_t distinct_op(std::size_t op) const {
+    return folded_ ? folded_->place[op] : op;
+  }
 
   /// Of one GPU, with its collectives and their buffers.
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -60,6 +68,7 @@ class Layout {
   void split_schedule(const Schedule& schedule, Prediction& prediction) const;
 
   Graph step_;
+  std::optional<Folded> folded_;  // A schedule needs every op.
   std::optional<Parallelism> parallelism_;
   Graph graph_;
   bool host_is_stated_;
@@ -67,7 +76,7 @@ class Layout {
   Program program_;
   double measured_collective_ms_;
   std::vector<TaskCost> costs_;  // By task.
-  std::vector<OpShare> shares_;  // By op of `step_`.
+  std::vector<OpShare> shares_;  // By op of `distinct()`.
 };
 
 }  // namespace wavecast

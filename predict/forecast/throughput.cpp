@@ -28,7 +28,7 @@ bool follows_cudnn(const Work& work) {
 
 }  // namespace
 
-Throughput::Throughput(const Graph& step, const OpTimer& timer)
+Throughput::Throughput(const Graph& step, const Layout& layout, const OpTimer& timer)
     : tokens_(step.facts().tokens_per_step) {
   const Recomputation recomputation = recomputation_of(step);
   layout_.accumulation = passes_of(step);
@@ -41,7 +41,7 @@ Throughput::Throughput(const Graph& step, const OpTimer& timer)
   if (std::ranges::count(routes.ops, Route::Kind::kStandIn, &Route::kind) > 0) return;
   std::vector<double> calls(routes.works.size());
   for (std::size_t i = 0; i < step.size(); ++i) {
-    const Route& route = routes.ops[i];
+    const Route& route = routes.ops[layout.distinct_op(i)];
     if (route.kind != Route::Kind::kShapes && route.kind != Route::Kind::kBlend) continue;
     if (!recomputation.ops[i]) calls[route.work] += static_cast<double>(step.op(i).count);
   }

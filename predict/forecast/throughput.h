@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "forecast/layout.h"
 #include "graph/graph.h"
 #include "transfer/op_times.h"
 #include "wavecast/predict.h"
@@ -13,7 +14,8 @@ namespace wavecast {
 
 class Throughput {
  public:
-  Throughput(const Graph& step, const OpTimer& timer);
+  /// `timer` has the ops of `layout.distinct()`.
+  Throughput(const Graph& step, const Layout& layout, const OpTimer& timer);
 
   /// Fills in the layout and the rates of a prediction that has its times.
   void describe(const Device& device, const std::optional<Parallelism>& parallelism,

@@ -1,6 +1,7 @@
 // The passes and the memory estimate, for programs that have a Workload.
 #include "wavecast/what_if.h"
 
+#include "forecast/described.h"
 #include "passes/passes.h"
 #include "simulate/footprint.h"
 #include "transfer/op_times.h"
@@ -31,20 +32,24 @@ std::optional<std::int64_t> batch_size(const Workload& workload) {
   return batch ? std::optional(batch->size) : std::nullopt;
 }
 
+void change(const WhatIf& what_if, Workload& workload) {
+  const WhatIf rest = rebuild_described(what_if, workload);
+  if (rest.batch) workload = at_batch(workload, *rest.batch);
+  if (rest.precision_mode) {
+    workload = with_precision(Graph(workload), *rest.precision_mode).step();
+  } else if (rest.precision) {
+    workload = with_precision(Graph(workload), *rest.precision).step();
+  }
+  if (rest.attention) workload = with_attention(Graph(workload), *rest.attention).step();
+  if (rest.checkpointing) {
+    workload = with_checkpointing(Graph(workload), *rest.checkpointing).step();
+  }
+  if (rest.accumulation) workload = with_accumulation(Graph(workload), *rest.accumulation).step();
+}
+
 Workload apply(const WhatIf& what_if, const Workload& workload) {
-  Workload changed = what_if.batch ? at_batch(workload, *what_if.batch) : workload;
-  if (what_if.precision_mode) {
-    changed = with_precision(Graph(changed), *what_if.precision_mode).step();
-  } else if (what_if.precision) {
-    changed = with_precision(Graph(changed), *what_if.precision).step();
-  }
-  if (what_if.attention) changed = with_attention(Graph(changed), *what_if.attention).step();
-  if (what_if.checkpointing) {
-    changed = with_checkpointing(Graph(changed), *what_if.checkpointing).step();
-  }
-  if (what_if.accumulation) {
-    changed = with_accumulation(Graph(changed), *what_if.accumulation).step();
-  }
+  Workload changed = workload;
+  change(what_if, changed);
   return changed;
 }
 

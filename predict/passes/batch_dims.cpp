@@ -110,9 +110,12 @@ std::optional<BatchDims> batch_dims(const Op& op, const std::vector<Evidence>& e
   // Compiled code hands a product its result too, and runs the rest in kernels that show no batch.
   const bool compiled = (rule == BatchRule::kMatrix || rule == BatchRule::kStack) &&
                         dims.size() > info.operands.size();
-  if (rule == BatchRule::kUnclear || compiled) return std::nullopt;
+  if (compiled) return std::nullopt;
   bool clear = true;
-  if (rule == BatchRule::kMatrix && dims.size() >= 2) {
+  if (rule == BatchRule::kGrouped) {
+    clear = dims.size() >= 2 && evidence[0] == Evidence::kBatched &&
+            evidence[1] != Evidence::kNone && mark_product(op, evidence, dims);
+  } else if (rule == BatchRule::kMatrix && dims.size() >= 2) {
     clear = mark_product(op, evidence, dims);
   } else if (rule == BatchRule::kStack) {
     for (std::size_t j = 0; j < dims.size(); ++j) {

@@ -31,7 +31,8 @@ std::set<Shape> weight_shapes(const Workload& workload) {
 
 /// Whether the op, given the batch in `dims`, leaves `result` without it.
 bool sums_over_batch(const Op& op, const BatchDims& dims, const Shape& result) {
-  if (result.empty()) return true;
+  if (result.empty() || op.name == "histc") return true;
+  if (op_info(op.name).batch == BatchRule::kGrouped) return dims[1].has_value();
   if (op.name == "mm" || op.name == "_scaled_mm") return dims.size() >= 2 && dims[0] && dims[1];
   if (op.name == "batch_norm") return result.size() == 1;
   if (is_gradient(op)) {

@@ -171,6 +171,7 @@ Graph Rewriter::finish(std::span<const std::size_t> order) && {
   put_in_order(step_.ops, kept);
   put_in_order(lineage_, kept);
   state_facts(facts_, step_);
+  step_.provenance.erase(std::string(kDescriptionKey));
   return {std::move(step_), std::move(lineage_), recorded_tensors_};
 }
 

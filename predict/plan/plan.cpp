@@ -118,7 +118,7 @@ Plan plan(const Workload& workload, std::span<const Device> destinations,
   for (const int gpus : std::set(options.gpus.begin(), options.gpus.end())) {
     Parallelism parallelism = options.parallelism;
     parallelism.gpus = gpus;
-    layouts.emplace_back(step, parallelism, options.predict.host);
+    layouts.emplace_back(step, parallelism, options.predict.host, options.predict.schedule);
   }
   std::vector<Forecast> forecasts = predict_layouts(step, layouts, devices, options.predict);
   const BatchMarks marks = mark_batch(step);

@@ -27,6 +27,7 @@ struct Program {
     double gap_ms = 0;
     /// The next call is a launch on the same stream, and nothing waits for this one alone.
     bool joins_next = false;
+    std::optional<std::size_t> run;  ///< It stands for the launches of one of `runs`.
   };
 
   /// If so, there is a task for every kernel, in the workload's order. Otherwise there is one for
@@ -34,8 +35,9 @@ struct Program {
   bool host_was_measured = false;
   std::vector<Task> tasks;
   std::vector<Call> calls;
-  std::vector<std::int64_t> streams;  ///< Their ids.
-  double origin_compute_ms = 0;       ///< Of the compute kernels, as measured.
+  std::vector<std::vector<std::size_t>> runs;  ///< Tasks in a row, as a layer that repeats has.
+  std::vector<std::int64_t> streams;           ///< Their ids.
+  double origin_compute_ms = 0;                ///< Of the compute kernels, as measured.
 };
 
 /// The step's own host events, or else a launch for each op in turn and a wait after each that

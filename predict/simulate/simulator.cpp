@@ -129,6 +129,18 @@ Burst modelled_burst(const Duration& duration, Bound cause, double host_factor) 
 /// With `join`, launches that nothing tells apart become one action.
 std::vector<Action> modelled_actions(const Program& program, std::span<const Duration> durations,
                                      double host_factor, bool join) {
+  std::vector<Burst> runs;
+  for (const std::vector<std::size_t>& tasks : program.runs) {
+    const Bound cause = cause_of(program.tasks[tasks.front()].kind);
+    Burst& run = runs.emplace_back(modelled_burst(durations[tasks.front()], cause, host_factor));
+    for (const std::size_t task : std::span(tasks).subspan(1)) {
+      run.append(modelled_burst(durations[task], cause, host_factor));
+    }
+  }
+  const auto burst_of = [&](const Program::Call& call, Bound cause) {
+    return call.run ? runs[*call.run] : modelled_burst(durations[call.task], cause, host_factor);
+  };
+
   std::vector<Action> actions;
   const auto end = program.calls.end();
   for (auto call = program.calls.begin(); call != end; ++call) {
@@ -137,10 +149,8 @@ std::vector<Action> modelled_actions(const Program& program, std::span<const Dur
       continue;
     }
     const Bound cause = cause_of(program.tasks[call->task].kind);
-    Burst burst = modelled_burst(durations[call->task], cause, host_factor);
-    while (join && call->joins_next) {
-      burst.append(modelled_burst(durations[(++call)->task], cause, host_factor));
-    }
+    Burst burst = burst_of(*call, cause);
+    while (join && call->joins_next) burst.append(burst_of(*++call, cause));
     actions.push_back({&*call, cause, burst});
   }
   return actions;

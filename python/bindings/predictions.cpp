@@ -32,6 +32,28 @@ Request request_of(const std::vector<std::string>& to, const WhatIf& what_if, Tf
           host ? std::optional(parse_host(*host)) : std::nullopt};
 }
 
+Request with_recipe(Request request, std::optional<std::int64_t> seq_len,
+                    std::optional<Optimizer> optimizer, std::optional<std::int64_t> lora,
+                    const std::vector<std::string>& lora_targets,
+                    std::optional<double> lora_dropout, std::optional<Quantization> quantize,
+                    bool fused) {
+  request.what_if.recipe = {seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused};
+  return request;
+}
+
+Workload load_for(const std::filesystem::path& name, const std::optional<std::string>& from,
+                  const Request& request) {
+  report::ProgressLine progress(name);
+  Workload workload = load_named({name.string(), from, request.db, request.what_if},
+                                 Catalog::with_user_devices(), progress.callback());
+  change(request.what_if, workload);
+  return workload;
+}
+
+Workload changed_by(const Workload& workload, const Request& request) {
+  return apply(request.what_if, workload);
+}
+
 Report forecast_for(const Workload& workload, const Request& request,
                     const std::optional<Parallelism>& parallelism, bool ops, bool largest_batch) {
   return report_of(Predictor(request).forecast(workload, {parallelism, ops, largest_batch}));
@@ -81,6 +103,12 @@ void bind_predictions(nb::module_& module) {
   nb::enum_<Checkpointing>(module, "Checkpointing")
       .value("full", Checkpointing::kFull)
       .value("selective", Checkpointing::kSelective);
+  nb::enum_<Optimizer> optimizers(module, "Optimizer");
+  for (const Optimizer optimizer : {Optimizer::kSgd, Optimizer::kAdam, Optimizer::kAdamW,
+                                    Optimizer::kFusedAdamW, Optimizer::kAdamW8Bit}) {
+    optimizers.value(std::string(to_string(optimizer)).c_str(), optimizer);
+  }
+  nb::enum_<Quantization>(module, "Quantization").value("nf4", Quantization::kNf4);
   nb::enum_<AttentionBackend>(module, "Attention")
       .value("flash", AttentionBackend::kFlash)
       .value("cudnn", AttentionBackend::kCudnn)
@@ -97,6 +125,9 @@ void bind_predictions(nb::module_& module) {
   module.attr("option_fields") = described_fields(ResultKind::kPlan);
   module.def("what_if", what_if_of);
   module.def("request", request_of);
+  module.def("with_recipe", with_recipe);
+  module.def("load_for", load_for, WithoutGil());
+  module.def("changed", changed_by, WithoutGil());
   module.def("parallelism", parallelism_of);
   module.def("predict", forecast_for, WithoutGil());
   module.def("compare", comparison_of, WithoutGil());

@@ -12,10 +12,13 @@ from ._options import (
     Attention,
     Checkpointing,
     Host,
+    Optimizer,
     Precision,
+    Quantization,
     Tf32,
     native_request,
     native_what_if,
+    with_recipe,
 )
 from ._results import Document
 from ._workload import Workload, load
@@ -58,6 +61,13 @@ def compare(
     calibration: bool = True,
     db: AnyPath | None = None,
     host: Host | None = None,
+    seq_len: int | None = None,
+    optimizer: Optimizer | None = None,
+    lora: int | None = None,
+    lora_targets: str | Iterable[str] | None = None,
+    lora_dropout: float | None = None,
+    quantize: Quantization | None = None,
+    fused: bool = False,
 ) -> Comparison:
     """Compares two workloads, or one on two GPUs. The options are those of `wavecast compare`."""
     sides = [
@@ -66,6 +76,9 @@ def compare(
     ]
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
+    request = with_recipe(
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+    )
     other = None if b is None else sides[1]._native
     result = Comparison(_native.compare(sides[0]._native, other, request))
     told = tuple(text for side in sides for text in side.warnings)

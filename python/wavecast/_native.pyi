@@ -37,6 +37,11 @@ class Checkpointing(enum.Enum):
 
 class WhatIf: ...
 
+Optimizer = enum.Enum("Optimizer", ["sgd", "adam", "adamw", "fused-adamw", "adamw-8bit"])
+
+class Quantization(enum.Enum):
+    nf4 = 0
+
 class Strategy(enum.Enum):
     ddp = 0
     fsdp = 1
@@ -104,6 +109,19 @@ def request(
     host: str | None,
     /,
 ) -> Request: ...
+def with_recipe(
+    request: Request,
+    seq_len: int | None,
+    optimizer: Optimizer | None,
+    lora: int | None,
+    lora_targets: Sequence[str],
+    lora_dropout: float | None,
+    quantize: Quantization | None,
+    fused: bool,
+    /,
+) -> Request: ...
+def load_for(name: _Path, origin: str | None, request: Request, /) -> Workload: ...
+def changed(workload: Workload, request: Request, /) -> Workload: ...
 def predict(
     workload: Workload,
     request: Request,

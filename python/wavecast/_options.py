@@ -13,6 +13,8 @@ AnyPath: TypeAlias = str | os.PathLike[str]
 Tf32: TypeAlias = Literal["default", "on", "off"] | bool
 Precision: TypeAlias = Literal["fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"]
 Checkpointing: TypeAlias = Literal["full", "selective"] | bool
+Optimizer: TypeAlias = Literal["sgd", "adam", "adamw", "fused-adamw", "adamw-8bit"]
+Quantization: TypeAlias = Literal["nf4"]
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
 Host: TypeAlias = Literal["fast", "typical", "slow"] | float
 Strategy: TypeAlias = Literal["ddp", "fsdp"]
@@ -34,6 +36,13 @@ class StepOptions(TypedDict, total=False):
     calibration: bool
     db: AnyPath | None
     host: Host | None
+    seq_len: int | None
+    optimizer: Optimizer | None
+    lora: int | None
+    lora_targets: str | Iterable[str] | None
+    lora_dropout: float | None
+    quantize: Quantization | None
+    fused: bool
 
 
 class PredictOptions(StepOptions, total=False):
@@ -97,7 +106,8 @@ def gpu_names(to: str | Iterable[str] | None) -> list[str]:
 def chosen(choices: type[Choice], keyword: str, word: str) -> Choice:
     if not isinstance(word, str) or word not in choices.__members__:
         *others, last = map(repr, choices.__members__)
-        raise InputError(f"{keyword}={word!r}: choose {', '.join(others)} or {last}.")
+        listing = f"{', '.join(others)} or {last}" if others else last
+        raise InputError(f"{keyword}={word!r}: choose {listing}.")
     return choices[word]
 
 
@@ -131,6 +141,30 @@ def native_request(
     switch = chosen(_native.Tf32, "tf32", word)
     speed = None if host is None else str(host)
     return _native.request(gpu_names(to), what_if, switch, models, bool(calibration), db, speed)
+
+
+def with_recipe(
+    request: _native.Request,
+    seq_len: int | None,
+    optimizer: Optimizer | None,
+    lora: int | None,
+    lora_targets: str | Iterable[str] | None,
+    lora_dropout: float | None,
+    quantize: Quantization | None,
+    fused: bool,
+) -> _native.Request:
+    """Adds the options that only a described model can follow."""
+    expect("a whole number", seq_len=seq_len, lora=lora)
+    expect("a number", lora_dropout=lora_dropout)
+    named = lora_targets.split(",") if isinstance(lora_targets, str) else lora_targets
+    targets = [] if named is None else listed(named)
+    for target in targets:
+        expect("a string", optional=False, lora_targets=target)
+    update = None if optimizer is None else chosen(_native.Optimizer, "optimizer", optimizer)
+    bits = None if quantize is None else chosen(_native.Quantization, "quantize", quantize)
+    return _native.with_recipe(
+        request, seq_len, update, lora, targets, lora_dropout, bits, bool(fused)
+    )
 
 
 def native_parallelism(

@@ -12,7 +12,9 @@ from ._options import (
     Attention,
     Checkpointing,
     Host,
+    Optimizer,
     Precision,
+    Quantization,
     Strategy,
     Tf32,
     chosen,
@@ -21,6 +23,7 @@ from ._options import (
     native_parallelism,
     native_request,
     native_what_if,
+    with_recipe,
 )
 from ._results import Document, Layout, Record
 from ._workload import Workload
@@ -133,6 +136,13 @@ def plan(
     calibration: bool = True,
     db: AnyPath | None = None,
     host: Host | None = None,
+    seq_len: int | None = None,
+    optimizer: Optimizer | None = None,
+    lora: int | None = None,
+    lora_targets: str | Iterable[str] | None = None,
+    lora_dropout: float | None = None,
+    quantize: Quantization | None = None,
+    fused: bool = False,
 ) -> Plan:
     """Ranks GPUs by a run's cost or hours. The options are those of `wavecast plan`.
 
@@ -171,6 +181,9 @@ def plan(
     natives = [each._native if isinstance(each, Workload) else each for each in given]
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
+    request = with_recipe(
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+    )
     result = Plan(_native.plan(natives, from_, request, options, prices))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}
     warn(text for text in (*result.errors.values(), *result.warnings) if text not in told)

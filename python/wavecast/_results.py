@@ -87,6 +87,16 @@ class WhatIf(Record):
     host: Literal["fast", "typical", "slow"] | float | None
 
 
+class Assumed(Record):
+    """What a described step was built with. `words` has the whole recipe."""
+
+    seq_len: int
+    batch: int
+    precision: str
+    optimizer: str
+    words: str
+
+
 class Parallelism(Record):
     gpus: int
     strategy: Literal["ddp", "fsdp"]
@@ -263,6 +273,7 @@ class Forecast(Document[Prediction]):
         self.workload = Origin(fields["workload"])
         self.baseline = Baseline(fields["baseline"])
         self.what_if = WhatIf(fields["what_if"])
+        self.assumed = Assumed(fields["assumed"]) if fields["assumed"] else None
         parallelism = fields["parallelism"]
         self.parallelism = Parallelism(parallelism) if parallelism else None
         warnings = warnings_of(fields)

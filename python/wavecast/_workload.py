@@ -16,15 +16,18 @@ from ._options import (
     Attention,
     Checkpointing,
     Host,
+    Optimizer,
     PlanOptions,
     Precision,
     PredictOptions,
+    Quantization,
     Strategy,
     Tf32,
     expect,
     native_parallelism,
     native_request,
     native_what_if,
+    with_recipe,
 )
 from ._results import Forecast, Measured, Prediction, Table, warnings_of
 
@@ -109,6 +112,13 @@ class Workload:
         calibration: bool = True,
         db: AnyPath | None = None,
         host: Host | None = None,
+        seq_len: int | None = None,
+        optimizer: Optimizer | None = None,
+        lora: int | None = None,
+        lora_targets: str | Iterable[str] | None = None,
+        lora_dropout: float | None = None,
+        quantize: Quantization | None = None,
+        fused: bool = False,
     ) -> Prediction | Forecast:
         """A Prediction for one GPU. A Forecast for several, for "all", or for the usual ones.
 
@@ -120,6 +130,9 @@ class Workload:
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
         what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
+        request = with_recipe(
+            request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+        )
         forecast = Forecast(
             _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))
         )
@@ -187,18 +200,37 @@ def read_profile(profile: Profile, origin: str | None) -> _native.Workload:
 
 
 def load(
-    source: AnyPath | Profile, *, from_: str | None = None, db: AnyPath | None = None
+    source: AnyPath | Profile,
+    *,
+    from_: str | None = None,
+    db: AnyPath | None = None,
+    batch: int | None = None,
+    precision: Precision | None = None,
+    checkpointing: Checkpointing | None = None,
+    accumulation: int | None = None,
+    seq_len: int | None = None,
+    optimizer: Optimizer | None = None,
+    lora: int | None = None,
+    lora_targets: str | Iterable[str] | None = None,
+    lora_dropout: float | None = None,
+    quantize: Quantization | None = None,
+    fused: bool = False,
 ) -> Workload:
-    """Reads a trace, op table or workload file, else a stored workload, else a bundled example.
+    """Reads a file, else a stored workload, else a bundled example, else a described model.
 
-    `source` may also be a finished `torch.profiler.profile`. `from_` is the command's `--from`.
+    A model is a config.json, its folder, or a name such as "llama-3.1-8b". `source` may also be a
+    finished `torch.profiler.profile`. The options are those of `wavecast export`.
     """
     expect("a string", from_=from_)
-    expect("a path", db=db)
+    what_if = native_what_if(batch, precision, None, checkpointing, accumulation)
+    request = native_request(None, what_if, "default", None, True, db, None)
+    request = with_recipe(
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+    )
     if isinstance(source, str | os.PathLike):
-        return announced(_native.load(source, from_, db))
+        return announced(_native.load_for(source, from_, request))
     if isinstance(source, Profile):
-        return announced(read_profile(source, from_))
+        return announced(_native.changed(read_profile(source, from_), request))
     raise TypeError(f"load takes a path, a name or a profile, not {type(source).__name__}.")
 
 

@@ -44,6 +44,7 @@ def test_the_declared_fields_are_those_of_the_json():
     ]
     records += [forecast.baseline, forecast.what_if, forecast.parallelism, prediction.memory]
     records.append(wavecast.plan(TINY, "l4", steps=1)[0])
+    records.append(wavecast.load("gpt2-small").predict(["l4"]).assumed)
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())
     for record in records:
         assert set(type(record).__annotations__) - {"warnings"} == set(record.to_dict())

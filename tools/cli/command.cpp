@@ -3,6 +3,40 @@
 #include "wavecast/text.h"
 
 namespace wavecast::cli {
+namespace {
+
+void add_recipe_options(CLI::App& parser, Recipe& recipe) {
+  parser.add_option("--seq-len", recipe.seq_len, "Tokens in a sequence (default: 2048)")
+      ->transform(whole_number())
+      ->type_name("N");
+  add_choice(parser, "--optimizer", recipe.optimizer,
+             {{"sgd", Optimizer::kSgd},
+              {"adam", Optimizer::kAdam},
+              {"adamw", Optimizer::kAdamW},
+              {"fused-adamw", Optimizer::kFusedAdamW},
+              {"adamw-8bit", Optimizer::kAdamW8Bit}},
+             "What updates the weights (default: adamw)");
+  parser.add_option("--lora", recipe.lora, "Train adapters of this rank, and freeze the rest")
+      ->transform(whole_number())
+      ->type_name("RANK");
+  parser
+      .add_option("--lora-targets", recipe.lora_targets,
+                  "The modules that get adapters (default: attention's four)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->option_text("NAME[,NAME...]|all-linear");
+  parser.add_option("--lora-dropout", recipe.lora_dropout, "Of the adapters' input (default: 0)")
+      ->type_name("P");
+  add_choice(parser, "--quantize", recipe.quantize, {{"nf4", Quantization::kNf4}},
+             "Keep the frozen weights in 4 bits, as QLoRA does");
+  parser.add_flag("--fused", recipe.fused, "Hand-fused norms, rotary, gated activation and loss");
+  for (const char* name : {"--seq-len", "--optimizer", "--lora", "--lora-targets", "--lora-dropout",
+                           "--quantize", "--fused"}) {
+    parser.get_option(name)->group("For a config.json or a model's name");
+  }
+}
+
+}  // namespace
 
 CLI::Validator whole_number() {
   const auto read = [](std::string& text) -> std::string {
@@ -84,6 +118,7 @@ void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   parser.add_option("--accumulation", what_if.accumulation, "What if each update took N passes")
       ->transform(whole_number())
       ->type_name("N");
+  add_recipe_options(parser, what_if.recipe);
 }
 
 void add_models_option(CLI::App& parser, std::optional<std::string>& models) {

@@ -16,11 +16,13 @@ struct CompareArguments {
 
 Status run_compare(const CompareArguments& arguments) {
   const Predictor predictor(arguments.request);
-  Workload a =
-      load_input({arguments.a, arguments.from_a, arguments.request.db}, predictor.catalog());
+  const auto load = [&](const std::string& name, const std::optional<std::string>& from) {
+    const Request& request = arguments.request;
+    return load_input({name, from, request.db, request.what_if}, predictor.catalog());
+  };
+  Workload a = load(arguments.a, arguments.from_a);
   std::optional<Workload> b;
-  if (arguments.b)
-    b = load_input({*arguments.b, arguments.from_b, arguments.request.db}, predictor.catalog());
+  if (arguments.b) b = load(*arguments.b, arguments.from_b);
 
   const CompareReport result = predictor.compare(std::move(a), b);
   for (const std::string& warning : result.warnings) warn(warning);
@@ -34,7 +36,8 @@ void add_compare(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "compare", "Compare two steps, or one on two GPUs, op by op", run_compare);
   parser
-      .add_option("A", arguments.a, "A trace, op table, workload file, stored workload or example")
+      .add_option("A", arguments.a,
+                  "A model's name or config.json, a trace, op table, workload or example")
       ->required();
   parser.add_option("B", arguments.b, "Another one (default: A again)");
   add_to_option(parser, arguments.request.to);

@@ -12,7 +12,8 @@ struct ExportArguments {
 
 Status run_export(const ExportArguments& arguments) {
   check_output("--output", arguments.output, arguments.input.name, arguments.input.db);
-  const Workload workload = load_input(arguments.input, Catalog::with_user_devices());
+  Workload workload = load_input(arguments.input, Catalog::with_user_devices());
+  change(arguments.input.what_if, workload);
   for (const std::string& warning : workload.warnings) warn(warning);
   save(workload, arguments.output);
   return Status::kDone;
@@ -29,6 +30,7 @@ void add_export(CLI::App& app) {
       ->type_name("FILE")
       ->required();
   add_from_option(parser, arguments.input.from);
+  add_what_if_options(parser, arguments.input.what_if);
   add_db_option(parser, arguments.input.db);
   add_examples(parser, {"export trace.json.gz --output step.json"});
 }

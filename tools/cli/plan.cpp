@@ -87,7 +87,8 @@ Status run_plan(const PlanArguments& arguments) {
   for (const std::string& input : arguments.inputs) {
     try {
       const Plan& added = planner.add(
-          load_input({input, arguments.from, arguments.request.db}, predictor.catalog()));
+          load_input({input, arguments.from, arguments.request.db, arguments.request.what_if},
+                     predictor.catalog()));
       const std::string whose = arguments.inputs.size() > 1 ? input + ": " : "";
       for (const std::string& warning : added.warnings) warn(whose + warning);
     } catch (const std::exception& error) {
@@ -108,7 +109,7 @@ void add_plan(CLI::App& app) {
   PlanOptions& options = arguments.options;
   parser
       .add_option("INPUT", arguments.inputs,
-                  "Traces, op tables, workload files, stored workloads or examples")
+                  "Models' names or configs, traces, op tables, workloads or examples")
       ->required();
   add_length_options(parser, options.length);
   add_to_option(parser, request.to);

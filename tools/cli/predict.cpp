@@ -29,7 +29,8 @@ Status run_predict(const PredictArguments& arguments) {
 
   const Predictor predictor(arguments.request);
   const ForecastReport result = predictor.forecast(
-      load_input({arguments.input, arguments.from, arguments.request.db}, predictor.catalog()),
+      load_input({arguments.input, arguments.from, arguments.request.db, arguments.request.what_if},
+                 predictor.catalog()),
       extras);
   for (const std::string& warning : result.forecast.warnings) warn(warning);
   if (timeline) {
@@ -49,7 +50,7 @@ void add_predict(CLI::App& app) {
       add_command(app, "predict", "Predict a step's time on other GPUs", run_predict);
   parser
       .add_option("INPUT", arguments.input,
-                  "A trace, op table, workload file, stored workload or example")
+                  "A model's name or config.json, a trace, op table, workload or example")
       ->required();
   add_to_option(parser, arguments.request.to);
   add_from_option(parser, arguments.from);
@@ -69,7 +70,8 @@ void add_predict(CLI::App& app) {
   add_model_choices(parser, arguments.request);
   add_report_format_option(parser, arguments.format);
   add_examples(parser,
-               {"predict gpt2", "predict trace.json.gz --to l40s,h100-sxm,b200",
+               {"predict gpt2", "predict llama-3.1-8b --seq-len 4096 --lora 16 --quantize nf4",
+                "predict trace.json.gz --to l40s,h100-sxm,b200",
                 "predict trace.json.gz --to h200 --ops", "predict ops.csv --to all --format csv"});
 }
 

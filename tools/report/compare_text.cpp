@@ -134,6 +134,7 @@ std::vector<std::string> notes(const CompareReport& report) {
     text += step.ops_measured
                 ? "measured."
                 : fmt::format("predicted (basis: {}).", to_string(step.prediction.basis));
+    if (step.assumed) text += fmt::format(" It is at {}.", printable(step.assumed->words));
     double alone_ms = 0;
     for (const ComparedOp& op : report.ops) {
       if (op.sides[1 - side].count == 0) alone_ms += op.sides[side].total_ms;

@@ -25,6 +25,15 @@ Json workload_json(const ForecastReport& report) {
   return {{"name", report.name}, {"origin", optional_json(report.origin)}, {"measured", measured}};
 }
 
+Json assumed_json(const std::optional<Assumed>& assumed) {
+  if (!assumed) return nullptr;
+  return {{"seq_len", assumed->seq_len},
+          {"batch", assumed->batch},
+          {"precision", assumed->precision},
+          {"optimizer", assumed->optimizer},
+          {"words", assumed->words}};
+}
+
 Json parallelism_json(const std::optional<Parallelism>& parallelism) {
   if (!parallelism) return nullptr;
   return {{"gpus", parallelism->gpus},
@@ -86,6 +95,7 @@ std::string to_json(const ForecastReport& report, Spelling spelling) {
                  {"tf32", to_string(report.tf32)},
                  {"host", host_json(report.host)}}},
                {"parallelism", parallelism_json(report.parallelism)},
+               {"assumed", assumed_json(report.assumed)},
                {"baseline",
                 {{"device", report.baseline.device},
                  {"step_ms", report.baseline.step_ms},

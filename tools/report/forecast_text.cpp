@@ -223,6 +223,10 @@ std::string costliest_ops(const ForecastReport& report, Spelling spelling) {
 }  // namespace
 
 std::string forecast_source(const ForecastReport& report) {
+  if (report.assumed) {
+    return printable(fmt::format("one step at {}{}{}", report.assumed->words,
+                                 report.what_if.empty() ? "" : ", ", report.what_if));
+  }
   if (!report.what_if.empty()) return "one step, with " + printable(report.what_if);
   if (!report.measured) return "one step, predicted from its shapes";
   const std::string origin = printable(report.origin.value_or("its own GPU"));

@@ -187,6 +187,7 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
 std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& plan) {
   std::vector<std::string> assumptions{
       "Hours are training steps alone, without start-up, evaluation or checkpoints."};
+  if (plan.assumed) assumptions.push_back(fmt::format("A step is at {}.", plan.assumed->words));
   const auto any = [&](auto holds) { return std::ranges::any_of(plan.options, holds); };
   if (any([](const PlanOption& option) { return option.gpus > 1; })) {
     assumptions.push_back(scaling_sentence(report, plan));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "wavecast/catalog.h"
+#include "wavecast/description.h"
 #include "wavecast/workload.h"
 
 namespace wavecast {
@@ -22,6 +23,8 @@ struct LoadOptions {
   std::optional<std::string> from;
   const Catalog* catalog = &Catalog::builtin();
   Progress progress;
+  /// Sets up a described transformer before its step is built.
+  std::function<void(Description&)> adjust;
 };
 
 /// kOther is any further format that `load` reads.
@@ -30,7 +33,8 @@ enum class FileKind : std::uint8_t { kTrace, kOpTable, kWorkload, kStore, kOther
 /// Tells files apart by content. Throws InputError for anything else.
 FileKind file_kind(const std::filesystem::path& path);
 
-/// Every workload in a trace, op table or workload file. An op table gives one for each GPU in it.
+/// Every workload in a trace, op table, workload file or config.json. An op table gives one for
+/// each GPU in it.
 std::vector<Workload> load_all(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// The one workload in a file. Throws InputError, asking for `from`, if there are several.
@@ -38,6 +42,9 @@ Workload load(const std::filesystem::path& path, const LoadOptions& options = {}
 
 /// `load` for an op table or workload file that is already in memory; `name` stands for its path.
 Workload load_text(std::string_view text, const std::string& name, const LoadOptions& options = {});
+
+/// `load` for a transformer that is already described.
+Workload load_description(Description description, const LoadOptions& options = {});
 
 /// Writes a workload file, whole or not at all, and gzipped if its name ends in ".gz".
 void save(const Workload& workload, const std::filesystem::path& path);

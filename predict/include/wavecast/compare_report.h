@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "wavecast/description.h"
 #include "wavecast/predict.h"
 
 namespace wavecast {
@@ -21,6 +22,7 @@ struct ComparedStep {
   bool ops_measured = false;   ///< The op times are the workload's own, from this GPU.
   bool step_measured = false;  ///< So is `prediction.step_ms`, and its range is that one value.
   Prediction prediction;
+  std::optional<Assumed> assumed;  ///< Of a described step.
 };
 
 /// One side of a row. Where the row joins ops that differ in a text, that is "various".

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "wavecast/description.h"
 #include "wavecast/predict.h"
 
 namespace wavecast {
@@ -54,6 +55,7 @@ struct ForecastReport {
   std::optional<Host> host;                  ///< The one that was asked for.
   std::optional<std::string> checkpointing;  ///< Only if the workload was changed to it.
   std::optional<std::int64_t> accumulation;  ///< Likewise.
+  std::optional<Assumed> assumed;            ///< Of a described step.
 };
 
 /// Predicts `workload` on one or more destinations. The baseline is the origin's measured step,

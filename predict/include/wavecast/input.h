@@ -12,14 +12,18 @@
 #include "wavecast/load.h"
 #include "wavecast/models.h"
 #include "wavecast/store.h"
+#include "wavecast/what_if.h"
 #include "wavecast/workload.h"
 
 namespace wavecast {
 
 struct Input {
-  std::string name;  ///< A file, else a workload in the store, else a bundled example.
+  /// A file, else a workload in the store, else a bundled example, else a folder with a
+  /// config.json, else a built-in transformer.
+  std::string name;
   std::optional<std::string> from;  ///< The GPU that its times were measured on.
   std::optional<std::string> db;    ///< See `store_path`.
+  WhatIf what_if = {};  ///< A description is built for it at once, which saves building twice.
 };
 
 /// Writes nothing, and opens the store only if `input` is not a file. A store that cannot be read

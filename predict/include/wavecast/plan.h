@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "wavecast/description.h"
 #include "wavecast/predict.h"
 #include "wavecast/prices.h"
 
@@ -88,6 +89,7 @@ struct Plan {
   RankBy rank_by = RankBy::kCost;   ///< Time, if no option that can run has a price.
   std::vector<PlanOption> options;  ///< Best first; those that are ruled out come last.
   std::vector<std::string> warnings;
+  std::optional<Assumed> assumed;  ///< Of a described step.
 };
 
 /// Throws InputError for options that contradict each other or lack a figure, naming the remedy.

@@ -40,7 +40,7 @@ class Predictor {
   /// Throws for a mistyped GPU or model file, which so does not wait for a long read.
   explicit Predictor(Request request);
 
-  /// A file, else a workload in the store, else a bundled example.
+  /// By any name that `Input` takes.
   [[nodiscard]] Workload load(const std::string& name,
                               const std::optional<std::string>& from = std::nullopt,
                               const Progress& progress = {}) const;
@@ -64,6 +64,8 @@ class Predictor {
   [[nodiscard]] const std::vector<Device>& named() const { return named_; }
 
  private:
+  Models prepare(const WhatIf& what_if, Workload& workload, std::vector<Device> devices) const;
+
   Request request_;
   Catalog catalog_ = Catalog::with_user_devices();
   std::vector<Device> named_;

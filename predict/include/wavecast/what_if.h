@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "wavecast/architecture.h"
+#include "wavecast/description.h"
 #include "wavecast/memory.h"
 #include "wavecast/training.h"
 
@@ -24,6 +25,7 @@ struct WhatIf {
   std::optional<PrecisionMode> precision_mode = std::nullopt;  ///< Any, in place of `precision`.
   std::optional<Checkpointing> checkpointing = std::nullopt;
   std::optional<std::int64_t> accumulation = std::nullopt;  ///< Passes for each update.
+  Recipe recipe = {};                                       ///< For a description alone.
 
   bool operator==(const WhatIf&) const = default;
 };
@@ -32,8 +34,15 @@ struct WhatIf {
 std::optional<std::int64_t> batch_size(const Workload& workload);
 
 /// The changed workload, marked so that its predictions get wider ranges. Throws InputError, saying
-/// how to capture it instead, where the change cannot be made for certain.
+/// how to capture it instead, where the change cannot be made for certain. A described step is
+/// built anew.
 Workload apply(const WhatIf& what_if, const Workload& workload);
+
+/// `apply` without the copy.
+void change(const WhatIf& what_if, Workload& workload);
+
+/// Takes over what a description follows by itself, with no pass.
+void adjust(const WhatIf& what_if, Description& description);
 
 /// The largest batch for which `fits` is yes; 0 if there is none. None where that cannot be told.
 std::optional<std::int64_t> largest_batch(const Workload& workload, const Device& device,

@@ -1,5 +1,6 @@
 """Language and image models of transformers, built from a configuration with random weights."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -125,8 +126,24 @@ def configured(name: str, config: Any, recipe: Recipe) -> Subject:
     return make(name, head, config, recipe)
 
 
+def _folder_model(folder: Path) -> str:
+    """The Hub's cache keeps a model in models--OWNER--NAME/snapshots/COMMIT."""
+    cached = [part for part in folder.parts if part.startswith("models--")]
+    return cached[0].rpartition("--")[2] if cached else folder.name.strip(".") and folder.name
+
+
+def model_name(name: str) -> str:
+    """As `wavecast predict` names a description of the same file."""
+    file = Path(name) if name.endswith(".json") else Path(name, "config.json")
+    if not file.is_file():
+        return Path(name).name
+    if not file.name.startswith("config."):
+        return file.stem
+    config = json.loads(file.read_bytes())
+    stated = _folder_model(Path(str(config.get("_name_or_path") or "")))
+    return stated or _folder_model(file.parent.resolve()) or config["model_type"]
+
+
 def subject(name: str, recipe: Recipe) -> Subject:
     config = read_config(name)
-    return configured(
-        config.model_type if name.endswith(".json") else Path(name).name, config, recipe
-    )
+    return configured(model_name(name), config, recipe)

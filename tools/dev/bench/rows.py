@@ -151,6 +151,14 @@ def stored(setup: Setup) -> Iterator[Result]:
         yield slower(work, '`python -c "import json, sqlite3"`', ours, other, at_most=3)
 
 
+def described(setup: Setup) -> Iterator[Result]:
+    start: Command = [setup.bare_python(), "-c", "import json, sqlite3"]
+    ours, other = side_by_side([setup.predict("llama-3.1-70b"), start], runs=20)
+    yield slower(
+        "A described 70B model", '`python -c "import json, sqlite3"`', ours, other, at_most=5
+    )
+
+
 def search(setup: Setup) -> Iterator[Result]:
     for strategy in "ddp", "fsdp":
         plan = ["plan", "llama", "--tokens", "1B", "--strategy", strategy, "--gpus"]
@@ -206,6 +214,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Result]]] = {
     "hta": beside_hta,
     "gigabyte": gigabyte,
     "stored": stored,
+    "described": described,
     "search": search,
     "inference": inference,
     "store": store,
