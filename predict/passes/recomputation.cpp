@@ -56,8 +56,11 @@ Recomputation recomputation_of(const Graph& graph) {
   for (std::size_t i = 0; i < graph.size(); ++i) {
     const Op& op = graph.op(i);
     Counts& of_group = counts[group(op)];
-    if (op.phase == Phase::kForward) ++of_group.forward;
-    if (found.ops[i]) ++of_group.twins;
+    // Backward also casts and dequantises what needs no gradient, as forward did.
+    const bool tracked = std::ranges::any_of(
+        op.inputs, [](const TensorSpec& input) { return input.requires_grad != false; });
+    if (tracked && op.phase == Phase::kForward) ++of_group.forward;
+    if (tracked && found.ops[i]) ++of_group.twins;
     of_group.arithmetic = of_group.arithmetic || (found.ops[i] && is_arithmetic(op));
   }
   for (const auto& [forward, twins, arithmetic] : counts) {

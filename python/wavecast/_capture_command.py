@@ -57,10 +57,13 @@ def _failure(model: str, error: BaseException) -> WavecastError:
 
 def capture_model(model: str, recipe: Recipe) -> dict[str, Any]:
     library("torch")
+    from ._capture.libraries import flash_attn, patches
     from ._zoo.lookup import find
 
     try:
-        subject = find(model, recipe)
+        with patches.Patches() as while_importing:
+            flash_attn.stand_in_if_missing(while_importing)
+            subject = find(model, recipe)
         document = capture_document(subject.make_step, subject.name)
     except (Exception, SystemExit) as error:
         raise _failure(model, error) from None

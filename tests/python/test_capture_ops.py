@@ -62,8 +62,9 @@ def test_autocast_policies_name_only_ops_that_cuda_autocasts() -> None:
     }
     cast_by_cudnn = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
     cast_by_its_caller = {"_prelu_kernel"}
+    cast_by_its_products = {"fused_linear_cross_entropy"}
     listed = set(op_table.autocast_policies()) - cast_by_cudnn - cast_by_its_caller
-    assert {f"aten::{name}" for name in listed} <= found
+    assert {f"aten::{name}" for name in listed - cast_by_its_products} <= found
 
 
 def test_attention_inside_a_stock_layer_is_one_op_with_an_open_backend() -> None:

@@ -81,6 +81,8 @@ def describe(schema: Schema, bound: Arguments, result: Any) -> Op:
         inputs = tensors_in(bound[key] for key in ("input", "weight", "bias"))
     elif not inputs and isinstance(result, Tensor):
         inputs, arguments = [result], {}  # A new tensor says its own size and dtype.
+    if "::" in name and (results := tensors_in([result])):
+        arguments["result"] = results[0].shape  # It tells whether an unknown op is a product.
     op = make_op(name, inputs)
     op["args"] = _texts(arguments)
     if name in ("to", "clone") and result.stride() == inputs[0].stride():

@@ -19,7 +19,7 @@ from . import op_table, whole_ops
 from .recorder import Recorder
 from .schema import Arguments, map_tensors, schema_of, tensors_in
 
-_KEY = torch._C.DispatchKey.AutocastIPU  # type: ignore[attr-defined]
+BORROWED_KEY = torch._C.DispatchKey.AutocastIPU  # type: ignore[attr-defined]
 
 
 def _dropout(_: Recorder, __: str, a: Arguments) -> Any:
@@ -76,7 +76,7 @@ class _Rules:
     def kernel(self, op: Any, policy: str, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         with torch._C.DisableTorchFunction():
             if not any(tensor.is_meta for tensor in tensors_in(args)):
-                return op.redispatch(keys.remove(_KEY), *args, **kwargs)
+                return op.redispatch(keys.remove(BORROWED_KEY), *args, **kwargs)
             bound = schema_of(op).bind(args, kwargs)
             if policy == "none" or not torch.is_autocast_enabled("cuda"):
                 return self._route(op, keys, bound, {}, args, kwargs)
@@ -101,7 +101,7 @@ class _Rules:
             if result is not NotImplemented:
                 return result
         given = dict(zip(schema.parameters, args, strict=False))
-        return op.redispatch(keys.remove(_KEY), **{**given, **kwargs, **changed})
+        return op.redispatch(keys.remove(BORROWED_KEY), **{**given, **kwargs, **changed})
 
     def _autocast(self, policy: str, bound: Arguments) -> Arguments:
         """The arguments that change."""
@@ -135,12 +135,12 @@ def cuda_rules(recorder: Recorder) -> Iterator[None]:
     rules = _Rules(recorder)
     scoped: Any = torch.library._scoped_library
     with scoped("aten", "IMPL") as kernels, scoped("_", "IMPL") as others:
-        others.fallback(torch.library.fallthrough_kernel, _KEY.name)
+        others.fallback(torch.library.fallthrough_kernel, BORROWED_KEY.name)
         for op, policy in _overloads():
             kernel = functools.partial(rules.kernel, op, policy)
-            kernels.impl(op, kernel, _KEY.name, with_keyset=True)
-        included = torch._C._dispatch_tls_local_include_set().add(_KEY)
-        excluded = torch._C._dispatch_tls_local_exclude_set().remove(_KEY)
+            kernels.impl(op, kernel, BORROWED_KEY.name, with_keyset=True)
+        included = torch._C._dispatch_tls_local_include_set().add(BORROWED_KEY)
+        excluded = torch._C._dispatch_tls_local_exclude_set().remove(BORROWED_KEY)
         with (
             torch._C._ForceDispatchKeyGuard(included, excluded),
             mock.patch.object(torch, "clear_autocast_cache", rules.cast_weights.clear),

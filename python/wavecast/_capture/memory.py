@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from .canonical import dtype_name
+from .subclasses import wrapped
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +28,7 @@ class Block:
     made_by_node: int | None = None  # In backward: autograd's sequence number.
     gradient_of: Block | None = None
     on_host: bool = False
+    listed: bool = True
     role: str = "activation"
     first_op: int | None = None
     last_op: int | None = None
@@ -39,9 +42,11 @@ class Memory:
         self._live: dict[int, tuple[Block, object]] = {}
         self._freed: list[Block] = []
         self._serials = itertools.count()
+        self._listing = True
 
     def block(self, tensor: torch.Tensor) -> Block:
         """A storage that is new is taken to be a result of the latest op."""
+        tensor = wrapped(tensor)[0]
         storage = tensor.untyped_storage()
         key = id(storage)  # torch keeps a storage's Python object for as long as the storage.
         if key not in self._live:
@@ -50,10 +55,20 @@ class Memory:
                 list(tensor.shape),
                 tensor.dtype,
                 next(self._serials),
+                listed=self._listing,
                 first_op=self._now(),
             )
             self._live[key] = block, weakref.ref(storage, lambda _: self._free(key))
         return self._live[key][0]
+
+    @contextlib.contextmanager
+    def unlisted(self) -> Iterator[None]:
+        """The tensors that are made meanwhile are left out of the document."""
+        self._listing = False
+        try:
+            yield
+        finally:
+            self._listing = True
 
     def note_uses(self, op: dict[str, Any], recording: bool) -> None:
         """Takes the `storage` keys out of the inputs of the op that comes next."""
@@ -70,12 +85,20 @@ class Memory:
             if node is not None and block.first_op == self._now():
                 block.made_by_node = node._sequence_nr()
 
+    def fill(self, tensors: Iterable[torch.Tensor]) -> None:
+        """A kernel writes unknown values. A tensor allocated empty for it is its result."""
+        for block in (self.block(tensor) for tensor in tensors if tensor.is_meta):
+            block.data = None
+            if block.first_op is not None and not block.writers and not block.uses:
+                block.first_op = self._now()
+
     def on_host(self, tensor: torch.Tensor) -> bool:
         return not tensor.is_meta or self.block(tensor).on_host
 
     def mark(self, tensor: object, role: str) -> None:
         if isinstance(tensor, torch.Tensor) and tensor.is_meta:
-            self.block(tensor).role = role
+            for plain in wrapped(tensor):
+                self.block(plain).role = role
 
     def mark_parameter(self, parameter: torch.Tensor) -> None:
         self.mark(parameter, "parameter")
@@ -95,6 +118,7 @@ class Memory:
         """Also gives the ops their `outputs`."""
         blocks = [block for block, _ in self._live.values()] + self._freed
         blocks = [block for block in blocks if block.size_bytes and not block.on_host]
+        blocks = [block for block in blocks if block.listed]
         blocks.sort(key=lambda block: block.serial)
         indices: dict[Block | None, int] = {block: index for index, block in enumerate(blocks)}
         allocations = []

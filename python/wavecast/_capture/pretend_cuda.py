@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
-import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, cast
@@ -21,7 +20,8 @@ from torch.utils.data import DataLoader
 from .recorder import Recorder
 from .schema import Arguments
 from .shapes import META
-from .trouble import CaptureError
+from .subclasses import is_wrapper
+from .trouble import CaptureError, calling_package
 
 CUDA = torch.device("cuda", 0)
 CPU = torch.device("cpu")
@@ -31,7 +31,7 @@ _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 # Unless this is off, transformers downloads CUDA kernels for a model that seems to be on a GPU.
 _HUB_KERNELS = "USE_HUB_KERNELS"
 
-# These libraries ask what the GPU is as they load or size a launch, and not to choose their ops.
+# These libraries ask about the GPU and compile as they load, which changes none of a step's ops.
 _SAME_OPS_EVERYWHERE = ("bitsandbytes", "liger_kernel", "torchao")
 
 
@@ -54,6 +54,7 @@ class CudaTensors(TorchFunctionMode):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self._recorder = recorder
+        self._moving: Tensor | None = None
         on_host = self._on_host
         self._constructors = torch.utils._device._device_constructors()
         self._handlers: dict[Any, Callable[..., Any]] = {
@@ -81,6 +82,8 @@ class CudaTensors(TorchFunctionMode):
         if func in (torch.device, torch._C._nn._parse_to):
             args, kwargs = _named(args, kwargs)
             return func(*args, **kwargs)
+        if func in (Tensor.to, Tensor.cuda) and is_wrapper(args[0]) and args[0] is not self._moving:
+            return self._move_wrapper(func, args, kwargs)
         if handler := self._handlers.get(func):
             return handler(*args, **kwargs)
         device = kwargs.get("device")
@@ -91,6 +94,16 @@ class CudaTensors(TorchFunctionMode):
         if func in _FROM_DATA and not (args and isinstance(args[0], Tensor)):
             return self._from_data(func, *args, **kwargs)
         return func(*args, **{**kwargs, "device": META})
+
+    def _move_wrapper(self, func: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        """A subclass may move the tensors that it wraps, where a plain copy would unpack them."""
+        subclass = type(args[0])
+        outer, self._moving = self._moving, args[0]
+        try:
+            with self:
+                return subclass.__torch_function__(func, (subclass,), args, kwargs)
+        finally:
+            self._moving = outer
 
     def _on_host(self, tensor: Tensor) -> bool:
         with torch._C.DisableTorchFunction():  # A lazy module's parameter refuses most questions.
@@ -119,7 +132,9 @@ class CudaTensors(TorchFunctionMode):
             return cast(
                 Tensor, torch.ops.aten._to_copy(tensor, non_blocking=non_blocking, **options)
             )
-        return tensor.to(copy=always_copy, **options)
+        if always_copy:  # A subclass's own `to` may not take this argument.
+            options["copy"] = True
+        return Tensor.to(tensor, **options)
 
     def _cuda(
         self, tensor: Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any
@@ -231,8 +246,7 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         def function(*args: Any, **kwargs: Any) -> Any:
             if not pretending:  # A module that was imported meanwhile has kept it.
                 return original(*args, **kwargs)
-            asker = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-            if name.startswith("get_device_") and asker not in _SAME_OPS_EVERYWHERE:
+            if name.startswith("get_device_") and calling_package() not in _SAME_OPS_EVERYWHERE:
                 recorder.approximations.note(f"the GPU was said to be an {_PROPERTIES.name}")
             if name == "synchronize":
                 recorder.synchronize()
@@ -249,8 +263,14 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         }
 
     def eager(model: Any = None, **_: Any) -> Any:
-        recorder.approximations.note("torch.compile is left out, so these are the eager ops")
+        if calling_package() not in _SAME_OPS_EVERYWHERE:
+            recorder.approximations.note("torch.compile is left out, so these are the eager ops")
         return (lambda function: function) if model is None else model
+
+    make_wrapper: Any = Tensor._make_wrapper_subclass
+
+    def wrapper_on_meta(*args: Any, device: Any = None, **kwargs: Any) -> Any:
+        return make_wrapper(*args, device=META if device and _is_gpu(device) else device, **kwargs)
 
     real_save = torch.save
 
@@ -273,6 +293,7 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         (torch.nn.RNNBase, "flatten_parameters", lambda _: None),
         (torch, "compile", eager),
         (torch, "save", save),
+        (Tensor, "_make_wrapper_subclass", staticmethod(wrapper_on_meta)),
         (torch.nn.DataParallel, "forward", lambda self, *args, **kw: self.module(*args, **kw)),
         (torch.nn.parallel.DistributedDataParallel, "__init__", _refuse_ddp),
         (torch.serialization, "default_restore_location", lambda storage, _: storage),

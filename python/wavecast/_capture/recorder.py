@@ -16,6 +16,7 @@ from .gradients import Gradients
 from .layers import Layers
 from .memory import Memory
 from .schema import Arguments, Schema, map_tensors, schema_of, tensors_in
+from .subclasses import wrapped
 from .transfers import Transfers
 from .trouble import Approximations, CaptureError
 from .values import Values, shaped_by_values
@@ -54,6 +55,8 @@ class Recorder(TorchDispatchMode):
         self.transfers = Transfers()
         self.phase = "forward"
         self._pass = 0
+        self._dispatched = 0
+        self._subclass_depth = 0
         self._recording = False
         self._op_of_node: dict[int, int | None] = {}  # By autograd's sequence number.
 
@@ -103,6 +106,16 @@ class Recorder(TorchDispatchMode):
             with torch._C.DisableTorchFunction():
                 self.memory.note_outputs(tensors)
 
+    @contextlib.contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """For what a capture works out for itself, which is no part of the step."""
+        recording, self._recording = self._recording, False
+        try:
+            with self.memory.unlisted():
+                yield
+        finally:
+            self._recording = recording
+
     def synchronize(self) -> None:
         self.add(canonical.make_op("synchronize", []))
 
@@ -118,16 +131,47 @@ class Recorder(TorchDispatchMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Arguments | None = None
     ) -> Any:
         with torch._C.DisableTorchFunction():
+            if subclasses := [each for each in types if each is not Tensor]:
+                return self._run_in_subclass(subclasses[0], func, types, args, kwargs or {})
+            if self._subclass_depth:  # Below autograd, nothing has split `contiguous` and its kin.
+                with self:
+                    parts = func.decompose(*args, **(kwargs or {}))
+                if parts is not NotImplemented:
+                    return parts
             return self._run(func, args, kwargs or {})
 
+    def _run_in_subclass(
+        self, subclass: Any, op: Any, types: Any, args: tuple[Any, ...], kwargs: Arguments
+    ) -> Any:
+        """The ops that a subclass runs come back here. If none does, it ran them out of sight."""
+        before = self._dispatched
+        self._subclass_depth += 1
+        try:
+            with self:
+                result = subclass.__torch_dispatch__(op, types, args, kwargs)
+        finally:
+            self._subclass_depth -= 1
+        schema = schema_of(op)
+        launches = not schema.is_view and op_table.kind(schema.name) not in ("view", "bookkeeping")
+        inputs = tensors_in((*args, *kwargs.values()))
+        if launches and self._dispatched == before and any(t.is_meta for t in inputs):
+            self.approximations.note(f"the ops of {subclass.__name__} cannot be followed")
+            results = tensors_in([result])
+            name = f"{subclass.__name__}::{schema.name}"
+            self.add(canonical.make_op(name, inputs, result=results and results[0].shape))
+            self.note_outputs([plain for tensor in results for plain in wrapped(tensor)])
+        return result
+
     def _run(self, op: Any, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        self._dispatched += 1
         schema = schema_of(op)
         inputs = tensors_in((*args, *kwargs.values()))
         if schema.name != "detach":  # Which is how deepcopy and state_dict read a model.
             _refuse_real_model(inputs)
         self.gradients.note_inputs(inputs)
         if schema.is_view:
-            self._claim_node(None)
+            if torch.is_grad_enabled():  # Else the node is that of an autograd.Function around it.
+                self._claim_node(None)
             result = op(*args, **kwargs)
             if schema.name.startswith("resize") and result.is_meta:
                 block = self.memory.block(result)
@@ -200,7 +244,7 @@ class Recorder(TorchDispatchMode):
         return result
 
     def _record(self, schema: Schema, bound: Arguments, inputs: list[Tensor], result: Any) -> None:
-        if isinstance(result, Tensor) and result.numel() == 0:
+        if isinstance(result, Tensor) and result.numel() == 0 and "::" not in schema.name:
             return
         if self.phase == "other" and _builds_graph(inputs):
             self.phase = "forward"  # The next of several batches.

@@ -18,10 +18,12 @@ from torch.optim.optimizer import (
 
 from . import op_table
 from .cuda_rules import cuda_rules
+from .libraries import adapted_libraries
 from .pretend_cuda import CudaTensors, pretend_cuda
 from .recorder import Recorder
 from .schema import tensors_in
 from .shapes import meta_like
+from .subclasses import is_wrapper
 from .trouble import CaptureError, explained
 
 _turn = threading.RLock()  # Other threads wait for this one,
@@ -75,6 +77,12 @@ class _Training:
 
     def _parameter(self, cls: Any, data: Any = None, requires_grad: bool = True) -> Any:
         """Parameters start on the GPU, so that moving a model keeps its weights tied."""
+        if data is not None and is_wrapper(data):
+            # Moving a model swaps such a tensor, which a weak reference would prevent.
+            parameter = self._new_parameter(cls, data.cuda(), requires_grad)
+            with torch._C.DisableTorchFunction():
+                self._recorder.memory.mark(parameter, "parameter")
+            return parameter
         with torch._C.DisableTorchFunction():
             data = torch.empty(0) if data is None else data
             data = data if data.is_meta else meta_like(data)
@@ -162,6 +170,7 @@ def _record(make_step: Callable[[], Callable[[], object]], recorder: Recorder) -
         _settings_restored(),
         pretend_cuda(recorder),
         cuda_rules(recorder),
+        adapted_libraries(recorder),
         training.watch(),
         recorder.layers.watch(),
         recorder,

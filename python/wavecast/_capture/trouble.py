@@ -18,12 +18,22 @@ class CaptureError(InputError):
     """The step cannot be followed without real tensors, or it failed."""
 
 
+def _package(frame: FrameType) -> str:
+    """Empty for Python, torch and wavecast, which only act for their callers."""
+    package: str = frame.f_globals.get("__name__", "?").partition(".")[0]
+    return "" if package in ("torch", "wavecast") or package in sys.stdlib_module_names else package
+
+
 def _place(innermost_first: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in innermost_first:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package not in ("torch", "wavecast") and package not in sys.stdlib_module_names:
+        if _package(frame):
             return f"{frame.f_code.co_filename}:{line}"
     return _NOWHERE
+
+
+def calling_package() -> str:
+    packages = (_package(frame) for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next(filter(None, packages), "")
 
 
 def explained(error: Exception) -> str:

@@ -34,7 +34,7 @@ def _empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
 
 
 class _Whole(torch.autograd.Function):
-    """Saves its inputs, the `kept` allocations, and its first output if `keeps_output`."""
+    """Saves its inputs, the `kept` allocations, and its first `kept_outputs` outputs."""
 
     @staticmethod
     def forward(
@@ -43,7 +43,7 @@ class _Whole(torch.autograd.Function):
         op: Op,
         outputs: list[_Allocation],
         kept: list[_Allocation],
-        keeps_output: bool,
+        kept_outputs: int,
         *inputs: Tensor,
     ) -> tuple[Tensor, ...]:
         ctx.recorder, ctx.op, ctx.arity = recorder, op, len(inputs)
@@ -52,7 +52,7 @@ class _Whole(torch.autograd.Function):
         results = tuple(_empty(*output) for output in outputs)
         saved = [_empty(*one) for one in kept]
         recorder.note_outputs([*results, *saved])
-        ctx.save_for_backward(*inputs, *results[:keeps_output], *saved)
+        ctx.save_for_backward(*inputs, *results[:kept_outputs], *saved)
         return results
 
     @staticmethod
@@ -107,26 +107,30 @@ def attention(recorder: Recorder, _: str, a: Arguments) -> Tensor:
     elif key.shape[-3:-2] != query.shape[-3:-2] and not a["enable_gqa"]:
         choice["enable_gqa"] = False  # One key head is broadcast, which only math does.
     inputs = tensors_in([query, key, value, mask])
-    op = make_op(
-        "scaled_dot_product_attention",
-        inputs,
-        is_causal=a["is_causal"],
-        dropout_p=a["dropout_p"] or None,
-        **choice,
-    )
+    arguments = {"is_causal": a["is_causal"], "dropout_p": a["dropout_p"] or None, **choice}
+    if choice.get("backend") != "math":
+        return fused_attention(recorder, inputs, **arguments)[0]
+    rows = tuple(query.shape[:-1])
+    scores = (*rows, key.shape[-2])
+    kept = [(scores, torch.float32)]  # It works in float32, and keeps the probabilities.
+    if a["dropout_p"]:
+        kept += [(scores, torch.float32), (scores, torch.bool)]
+    op = make_op("scaled_dot_product_attention", inputs, **arguments)
+    return _apply(recorder, op, [((*rows, value.shape[-1]), query.dtype)], kept, 0, *inputs)[0]
+
+
+def fused_attention(
+    recorder: Recorder, inputs: list[Tensor], **arguments: object
+) -> tuple[Tensor, Tensor]:
+    """The result, laid out like the query, and the logarithm of each row's sum."""
+    query, _, value, *_ = inputs
     rows = tuple(query.shape[:-1])
     shape = (*rows, value.shape[-1])
-    if choice.get("backend") == "math":  # It works in float32, and keeps the probabilities.
-        scores = (*rows, key.shape[-2])
-        kept = [(scores, torch.float32)]
-        if a["dropout_p"]:
-            kept += [(scores, torch.float32), (scores, torch.bool)]
-        return _apply(recorder, op, [(shape, query.dtype)], kept, False, *inputs)[0]
-    # Flash and cuDNN attention lay their result out like the query.
     order = [*sorted(range(3), key=query.stride, reverse=True), 3]
-    output = tuple(shape[dim] for dim in order), query.dtype
-    (result,) = _apply(recorder, op, [output], [(rows, torch.float32)], True, *inputs)
-    return result.permute([order.index(dim) for dim in range(4)])
+    outputs = [(tuple(shape[dim] for dim in order), query.dtype), (rows, torch.float32)]
+    op = make_op("scaled_dot_product_attention", inputs, **arguments)
+    result, sums = _apply(recorder, op, outputs, [], 2, *inputs)
+    return result.permute([order.index(dim) for dim in range(4)]), sums
 
 
 def rms_norm(recorder: Recorder, _: str, a: Arguments) -> Tensor:
@@ -135,7 +139,7 @@ def rms_norm(recorder: Recorder, _: str, a: Arguments) -> Tensor:
     rows = tuple(input.shape[: -len(a["normalized_shape"])])
     output = tuple(input.shape), input.dtype
     op = make_op("rms_norm", inputs)
-    return _apply(recorder, op, [output], [(rows, torch.float32)], False, *inputs)[0]
+    return _apply(recorder, op, [output], [(rows, torch.float32)], 0, *inputs)[0]
 
 
 def recurrent(recorder: Recorder, name: str, a: Arguments) -> tuple[Tensor, ...]:
@@ -165,5 +169,5 @@ def recurrent(recorder: Recorder, name: str, a: Arguments) -> tuple[Tensor, ...]
     reserve = (*rows, a["num_layers"] * directions * hidden * _RESERVED_PER_UNIT[name])
     outputs = [(shape, input.dtype) for shape in shapes]
     kept = [(reserve, input.dtype)] if a["train"] else []
-    output, *last = _apply(recorder, op, outputs, kept, True, input, *states, *a["params"])
+    output, *last = _apply(recorder, op, outputs, kept, 1, input, *states, *a["params"])
     return output.transpose(0, 1) if batch_first else output, *last
