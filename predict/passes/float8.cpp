@@ -154,6 +154,12 @@ class Float8Caster {
 
 }  // namespace
 
-Graph with_float8_products(const Graph& graph) { return Float8Caster(graph).run(); }
+Graph with_float8_products(const Graph& graph) {
+  if (std::ranges::count(graph.step().ops, "dequantize_4bit", &Op::name) > 0) {
+    throw InputError(graph.step().name +
+                     ": has 4-bit layers, which multiply in 16 bits. Leave `precision=fp8` out.");
+  }
+  return Float8Caster(graph).run();
+}
 
 }  // namespace wavecast

@@ -123,6 +123,7 @@ TEST(UnknownOps, DoTheArithmeticThatTheirShapesShow) {
 
   EXPECT_EQ(math_flops("my::attn,2x512x8x64 2x512x8x64 2x512x8x64"),
             math_flops("scaled_dot_product_attention,2x8x512x64 2x8x512x64 2x8x512x64"));
+  EXPECT_EQ(math_flops("triton_poi_fused_0,512x256 128x256"), 0);
   EXPECT_EQ(math_flops("my::add,512x256 512x256"), 0);
   EXPECT_EQ(math_flops("my::rope,2x8x512x64 512x64,result=2x8x512x64"), 0);
 }

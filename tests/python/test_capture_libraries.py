@@ -97,6 +97,8 @@ def test_from_pretrained_quantises_and_an_8_bit_optimizer_updates(tmp_path):
     assert len(ops(document, "dequantize_4bit", "backward")) == 11  # The first input needs none.
     assert len(ops(document, "adam_8bit", "optimizer")) == 16
     assert predicted(document, batch=8, checkpointing=True).modelled_share == 1
+    with pytest.raises(wavecast.InputError, match="has 4-bit layers"):
+        predicted(document, precision="fp8")
 
 
 @pytest.mark.parametrize("on_the_gpu", [False, True])

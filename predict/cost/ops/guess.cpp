@@ -90,7 +90,10 @@ std::optional<Attention> likely_attention(const Call& call) {
 }
 
 Parts likely_arithmetic(const Op& op) {
-  if (kind_of(op) != OpKind::kOther) return {};
+  // Inductor names its kernels by their kind, and only its templates multiply matrices.
+  const bool fused_by_inductor =
+      op.name.starts_with("triton_") && !op.name.starts_with("triton_tem");
+  if (kind_of(op) != OpKind::kOther || fused_by_inductor) return {};
   const Call call(op);
   try {
     if (const auto attention = likely_attention(call)) return {*attention};
