@@ -54,6 +54,7 @@ void each_setting(auto& description, const auto& visit) {
   visit("model", description.model);
   visit("batch", description.batch);
   visit("warnings", description.warnings);
+  visit("input_gradients", description.input_gradients);
   visit("seq_len", recipe.seq_len);
   visit("optimizer", recipe.optimizer);
   visit("lora", recipe.lora);

@@ -23,6 +23,7 @@ Tensor Model::embed(const Tensor& table, const Tensor& tokens) {
   const Tensor places = token_positions(tokens);
   Tensor x = embedding(table, tokens);
   if (model_.scales_embeddings) x = scale(x);
+  if (input_gradients_ && !x.requires_grad()) tape_.add_variable(x);
   if (model_.token_types > 0) {
     const Tensor types =
         expand(pointwise("gather", {places, places}, {{"dim", "1"}}), tokens.shape);

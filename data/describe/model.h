@@ -29,6 +29,7 @@ class Model {
         batch_(description.batch),
         length_(description.recipe.seq_len.value()),
         weights_(description.weights),
+        input_gradients_(description.input_gradients),
         adapted_(adapted_projections(description)),
         tape_(tape) {}
 
@@ -82,6 +83,7 @@ class Model {
   std::int64_t batch_;
   std::int64_t length_;
   DType weights_;
+  bool input_gradients_;
   std::bitset<kProjections> adapted_;
   Tape& tape_;
 };

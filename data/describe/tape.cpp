@@ -185,6 +185,7 @@ void Tape::backward(const Tensor& loss) {
     kept.role = Allocation::Role::kGradient;
     kept.gradient_of = weight.buffer->allocation;
   }
+  variables_.clear();
 }
 
 void Tape::enter_layer(std::string name) {

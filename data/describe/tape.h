@@ -86,6 +86,9 @@ class Tape {
   /// Notes that the latest op changes `tensor` in place.
   void overwrite(const Tensor& tensor);
 
+  /// From now on, `tensor` needs a gradient.
+  void add_variable(Tensor& tensor);
+
   /// Whether a function of these has to be differentiated.
   [[nodiscard]] bool tracks(TensorRefs inputs) const;
 
@@ -134,7 +137,6 @@ class Tape {
   void release(std::size_t allocation);
   Op& append(std::string name, Args args);
   void read(const Tensor& input);
-  void add_variable(Tensor& tensor);
   void run(Node& node);
 
   // It stands first, since the members that hold tensors write to it as they go.

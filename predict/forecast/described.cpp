@@ -56,6 +56,7 @@ void adjust(const WhatIf& what_if, Description& description) {
     description.weights = DType::kFloat32;
     description.autocast = what_if.precision;
   }
+  if (what_if.checkpointing > Checkpointing::kNone) description.input_gradients = true;
   // flash-attn itself takes windows and capped scores, which PyTorch's call of it does not.
   if (what_if.attention == AttentionBackend::kFlash) {
     description.model.attention = Transformer::Attention::kFlash;

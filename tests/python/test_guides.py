@@ -13,6 +13,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 # What each guide's text promises its reader.
 EXPECTED = {
+    "fine-tuning.md": ["h100-sxm       no ", "l4             yes ", "Cheapest within the limits: "],
     "training-time.md": ["Cheapest: ", "Fastest: ", "\nlate ", "North", "fits is unknown"],
     "planning-script.md": ["48 h: ", "6 h: 8 x ", "0.1 h: nothing is fast enough", " instead of "],
     "querying.md": [

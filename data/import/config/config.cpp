@@ -62,6 +62,8 @@ json all_fields() {
 
 std::string shown(const json& value) {
   constexpr std::size_t kMostShown = 40;
+  if (value.is_array() && value.size() == 1 && value[0].is_string())
+    return "[" + shown(value[0]) + "]";
   if (value.is_structured()) return value.is_array() ? "a list" : "an object";
   const std::string text = value.dump(-1, ' ', true);
   return text.size() > kMostShown ? text.substr(0, kMostShown) + "..." : text;

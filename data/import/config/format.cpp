@@ -47,7 +47,10 @@ std::string model_name(const nlohmann::json& config, const std::filesystem::path
   const nlohmann::json& stated = member(config, "_name_or_path");
   std::string name = stated.is_string() ? folder_model(stated.get<std::string>()) : "";
   std::error_code ignored;
-  if (name.empty()) name = folder_model(std::filesystem::absolute(file, ignored).parent_path());
+  const std::filesystem::path folder = std::filesystem::absolute(file, ignored).parent_path();
+  if (name.empty() || folder.string().find("/models--") != std::string::npos) {
+    name = folder_model(folder);
+  }
   return name.empty() ? config["model_type"].get<std::string>() : name;
 }
 

@@ -119,6 +119,9 @@ struct Description {
   DType weights = DType::kFloat32;
   std::optional<DType> autocast;
   std::vector<std::string> warnings;  ///< From reading the model's configuration.
+  /// Backward goes down to the embeddings even if they are frozen, as transformers has it under
+  /// checkpointing.
+  bool input_gradients = false;
 
   bool operator==(const Description&) const = default;
 };

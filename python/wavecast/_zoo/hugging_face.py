@@ -141,7 +141,10 @@ def model_name(name: str) -> str:
         return file.stem
     config = json.loads(file.read_bytes())
     stated = _folder_model(Path(str(config.get("_name_or_path") or "")))
-    return stated or _folder_model(file.parent.resolve()) or config["model_type"]
+    folder = file.parent.resolve()
+    if stated and "/models--" not in str(folder):
+        return stated
+    return _folder_model(folder) or str(config["model_type"])
 
 
 def subject(name: str, recipe: Recipe) -> Subject:

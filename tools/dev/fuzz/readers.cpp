@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <fstream>
 #include <map>
@@ -113,6 +115,23 @@ void read_trace(std::string_view bytes) {
 
 void read_text(std::string_view bytes) { use(load_text(bytes, "input"), bytes); }
 
+/// With one of the recipes, and with few layers, since a thousand would take all the time.
+void read_config(std::string_view bytes) {
+  static const std::array<WhatIf, 5> kWays{{
+      {},
+      {.batch = 3, .precision_mode = PrecisionMode::kFp16, .recipe = {.seq_len = 1}},
+      {.precision_mode = PrecisionMode::kBf16,
+       .recipe = {.lora = 4, .quantize = Quantization::kNf4}},
+      {.recipe = {.optimizer = Optimizer::kAdamW8Bit, .fused = true}},
+      {.attention = AttentionBackend::kFlash, .recipe = {.lora = 1, .lora_targets = {"all"}}},
+  }};
+  const auto set_up = [&](Description& description) {
+    adjust(kWays[bytes.size() % kWays.size()], description);
+    description.model.layers = std::min<std::int64_t>(description.model.layers, 2);
+  };
+  use(load_text(bytes, "config.json", {.adjust = set_up}), bytes);
+}
+
 void read_store(std::string_view bytes) try {
   const ScratchFile file(bytes);
   const Store store = Store::open_read_only(file.path());
@@ -149,9 +168,9 @@ void read_prices(std::string_view bytes) {
 void exercise(std::string_view reader, std::string_view bytes) {
   // Op tables and workload files share a way in, and differ in their seeds.
   static const std::map<std::string_view, void (*)(std::string_view)> readers{
-      {"trace", read_trace},   {"table", read_text},  {"workload", read_text},
-      {"device", read_device}, {"model", read_model}, {"prices", read_prices},
-      {"store", read_store}};
+      {"trace", read_trace},   {"table", read_text},   {"workload", read_text},
+      {"device", read_device}, {"model", read_model},  {"prices", read_prices},
+      {"store", read_store},   {"config", read_config}};
   try {
     readers.at(reader)(bytes);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)

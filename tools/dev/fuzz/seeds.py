@@ -116,6 +116,25 @@ def small_model() -> bytes:
     return data
 
 
+def configs() -> list[bytes]:
+    """One built-in model of each family, and the keys that none of them has."""
+    files = sorted((ROOT / "data/import/config/models").glob("*.json"))
+    by_family = {json.loads(file.read_bytes())["model_type"]: file.read_bytes() for file in files}
+    rarer = {
+        "model_type": "qwen2_moe",
+        "_name_or_path": "models--a--b/c",
+        "architectures": ["Qwen2MoeForCausalLM"],
+        "num_hidden_layers": 2,
+        "use_sliding_window": True,
+        "sliding_window": 16,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "mlp_only_layers": [0],
+        "rope_parameters": {"partial_rotary_factor": 0.5},
+        "attn_implementation": "eager",
+    }
+    return [*by_family.values(), json.dumps(rarer).encode()]
+
+
 def seeds() -> dict[str, list[bytes]]:
     header = '{"deviceProperties": [{"id": 0, "name": "Tesla T4"}], "traceEvents": '
     host_only = [one for one in step(1) if one["cat"] in ("cpu_op", "user_annotation")]
@@ -152,6 +171,7 @@ def seeds() -> dict[str, list[bytes]]:
             (ROOT / "devices/catalog/a10.json").read_bytes(),
             b'[{"id": "mine", "like": "a10", "sm_count": 80, "l2_mib": 4} // A comment.\n]',
         ],
+        "config": configs(),
         "model": [small_model()],
         "prices": [
             b'gpu,price_per_hour,provider\nh100-sxm,$2.49,"a, b"\nTesla T4,0.35,\n',

@@ -1,0 +1,1 @@
+"""Holds described models against published runs of large transformers."""
