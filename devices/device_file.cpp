@@ -61,6 +61,8 @@ auto fields_of(Device& device) {
       {"interconnect.kind", &device.interconnect.kind},
       {"interconnect.gb_per_s", &device.interconnect.gb_per_s},
       {"interconnect.host_gb_per_s", &device.interconnect.host_gb_per_s},
+      {"node.gpus", &device.node.gpus},
+      {"node.network_gb_per_s", &device.node.network_gb_per_s},
       {"sources", &device.sources, kOptional},
   });
 }

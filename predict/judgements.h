@@ -130,7 +130,25 @@ inline constexpr double kKnownLinkMargin = 1.15;
 inline constexpr double kBorrowedLinkMargin = 1.4;
 inline constexpr double kUnknownLinkMargin = 1.5;
 
-/// One hop between nodes, which is of the order of an RDMA round trip.
-inline constexpr double kNetworkHopMs = 0.01;
+/// Of the time that a collective runs beside computation, the share that computation loses. On
+/// NVLink NCCL holds 16 to 32 of some 120 SMs, and on PCIe 2 to 4 fill the link.
+inline constexpr double kNvlinkOverlapShare = 0.2;
+inline constexpr double kPcieOverlapShare = 0.04;
+
+/// How the speeds of a job's GPUs differ, as a standard deviation. Chips at one power limit reach
+/// clocks that are a few percent apart.
+inline constexpr double kRankSigma = 0.01;
+
+/// Of the memory's peak bandwidth, for copies into and out of the collectives' buffers.
+inline constexpr double kBufferCopyShare = 0.7;
+
+/// What FSDP's hook around one collective costs the host, in plain ops. It is Python that
+/// allocates, switches streams, records events and visits each of the unit's weights.
+inline constexpr double kHookOps = 15;
+
+/// What libraries' ways of running a layout differ by, as a standard deviation of the step's log:
+/// where published runs check the strategy, and where none does.
+inline constexpr double kCheckedLayoutSigma = 0.05;
+inline constexpr double kUncheckedLayoutSigma = 0.1;
 
 }  // namespace wavecast::judged

@@ -71,6 +71,8 @@ std::vector<ResultField> make_fields() {
      {{kCommunication, "collectives"}}},
     {"exposed_communication_ms", "ms", predicted, GET(row.step.exposed_communication_ms),
      {{kCommunication, "not hidden"}}},
+    {"gpus_per_node", "", predicted, GET(part_of(row.step.node, &Node::gpus))},
+    {"network_gb_per_s", "GB/s", predicted, GET(part_of(row.step.node, &Node::network_gb_per_s))},
     {"peak_memory_gb", "GB", predicted, GET(row.step.memory.peak_gb),
      {{kMemory, "peak", 1}, {kOptions, "memory", 1}}},
     {"fits", "", predicted, GET(row.step.memory.fits), {{kMemory, "fits"}, {kOptions, "fits"}}},

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "graph/facts.h"
+#include "wavecast/collectives.h"
 
 namespace wavecast {
 namespace {
@@ -84,6 +85,11 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
                         .measured = workload.measured,
                         .parallelism = options.parallelism,
                         .forecast = predict(workload, destinations, options)};
+  if (report.parallelism) {
+    const Node node = node_of(destinations.front(), *report.parallelism);
+    report.parallelism->gpus_per_node = node.gpus;
+    report.parallelism->network_gb_per_s = node.network_gb_per_s;
+  }
   report.tf32 = options.tf32;
   const Facts facts = facts_of(workload);
   if (facts.batch_was) report.batch = facts.batch;

@@ -87,6 +87,19 @@ Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const
   return prepare(request_.what_if, workload, std::move(devices));
 }
 
+Models Predictor::prepare(Workload& workload, std::vector<Device> devices,
+                          Strategy strategy) const {
+  const WhatIf what_if = for_strategy(strategy, request_.what_if, workload);
+  Models models = prepare(what_if, workload, std::move(devices));
+  if (what_if != request_.what_if) {
+    workload.warnings.push_back(fmt::format(
+        "Under {}, bf16 is taken as mixed-bf16: 16-bit working weights and gradients, with float32 "
+        "masters and optimizer state.",
+        to_string(strategy)));
+  }
+  return models;
+}
+
 Models Predictor::prepare(const WhatIf& what_if, Workload& workload,
                           std::vector<Device> devices) const {
   if (workload.ops.empty())
@@ -119,7 +132,8 @@ PredictOptions Predictor::options(const Models& models) const {
 
 ForecastReport Predictor::forecast(Workload workload, const Extras& extras) const {
   const std::vector<Device> devices = named_.empty() ? default_devices(workload, catalog_) : named_;
-  const Models models = prepare(workload, devices);
+  const Models models =
+      prepare(workload, devices, extras.parallelism.value_or(Parallelism()).strategy);
   PredictOptions how = options(models);
   how.parallelism = extras.parallelism;
   how.schedule = extras.timeline;

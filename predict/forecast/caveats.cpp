@@ -8,7 +8,9 @@
 #include <set>
 
 #include "cost/links/fabric.h"
+#include "forecast/cluster.h"
 #include "passes/passes.h"
+#include "passes/sharding.h"
 #include "passes/units.h"
 #include "transfer/origin_settings.h"
 #include "wavecast/text.h"
@@ -19,15 +21,37 @@ namespace {
 /// Collectives that no DDP step has, such as those of a sharded embedding.
 bool has_other_collectives(const Workload& workload) {
   return std::ranges::any_of(workload.ops, [](const Op& op) {
-    return op.name != "all_reduce" && op.name != "broadcast" &&
+    return op.name != "all_reduce" && op.name != "broadcast" && !op.args.contains("ranks") &&
            std::ranges::count(op.kernels, KernelKind::kCollective, &Kernel::kind) > 0;
   });
 }
 
-void warn_about_links(std::span<const Device> destinations, std::vector<std::string>& warnings) {
+void warn_about_nodes(const Parallelism& parallelism, std::span<const Device> destinations,
+                      std::vector<std::string>& warnings) {
+  std::map<std::pair<int, double>, std::vector<std::string_view>> by_node;
+  for (const Device& device : destinations) {
+    const Node node = node_of(device, parallelism);
+    if (parallelism.gpus > node.gpus)
+      by_node[{node.gpus, node.network_gb_per_s}].push_back(device.id);
+  }
+  if (by_node.empty()) return;
+  std::vector<std::string> nodes;
+  for (const auto& [node, ids] : by_node) {
+    nodes.push_back(fmt::format("{} and {:g} GB/s for {}", counted(node.first, "GPU"), node.second,
+                                first_few(ids)));
+  }
+  warnings.push_back(fmt::format(
+      "The GPUs span nodes, of {}. Give yours with `gpus_per_node=` and `network_bandwidth=`. "
+      "Networks differ twofold, and ours is fitted to no more than {} nodes.",
+      fmt::join(nodes, "; "), most_measured_nodes()));
+}
+
+void warn_about_links(const Parallelism& parallelism, std::span<const Device> destinations,
+                      std::vector<std::string>& warnings) {
   std::vector<std::string_view> on_pcie;
   std::vector<std::string_view> borrowed;
   for (const Device& device : destinations) {
+    if (node_of(device, parallelism).gpus == 1) continue;
     if (is_on_pcie(device)) {
       on_pcie.push_back(device.id);
     } else if (!has_measured_collectives(device)) {
@@ -151,23 +175,21 @@ std::vector<std::string> parallel_caveats(const Graph& step, const Parallelism& 
                     "under autocast they are twice that. A capture knows them.",
                     total_bytes(gradients.in_order) / 1e6));
   }
-  if (parallelism.strategy == Strategy::kFsdp) {
+  if (shards_of(parallelism).gradients > 1) {
     if (const std::optional<std::size_t> parts = guessed_units(unrolled(step))) {
-      warnings.push_back(fmt::format(
-          "The step's layers are not known, so FSDP is taken to wrap {} of one size. A new capture "
-          "records them.",
-          counted(*parts, "part")));
+      warnings.push_back(
+          fmt::format("The step's layers are not known, so it is taken to be sharded in {} of one "
+                      "size. A new capture "
+                      "records them.",
+                      counted(*parts, "part")));
     }
   }
-  if (!parallelism.bus_gb_per_s && parallelism.gpus_per_node > 1) {
-    warn_about_links(destinations, warnings);
+  if (!is_checked(parallelism)) {
+    warnings.push_back(fmt::format("No measured run checks {}, so its range is wider.",
+                                   to_string(parallelism.strategy)));
   }
-  if (parallelism.gpus > parallelism.gpus_per_node) {
-    warnings.push_back(fmt::format(
-        "Unvalidated: the GPUs span several nodes of {}, each taken to have {:g} GB/s of "
-        "network (`network_bandwidth=`). No measurement has checked such a prediction.",
-        parallelism.gpus_per_node, parallelism.network_gb_per_s));
-  }
+  if (!parallelism.bus_gb_per_s) warn_about_links(parallelism, destinations, warnings);
+  warn_about_nodes(parallelism, destinations, warnings);
   return warnings;
 }
 

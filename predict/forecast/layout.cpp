@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
+#include <tuple>
 #include <utility>
 
 #include "cost/links/fabric.h"
+#include "forecast/cluster.h"
 #include "forecast/ranges.h"
 #include "judgements.h"
 #include "passes/gradients.h"
@@ -21,13 +22,16 @@ namespace {
 Graph lay_out(const Graph& step, const std::optional<Parallelism>& parallelism) {
   if (!parallelism) return step;
   check_interrupt();
-  check(*parallelism);
   Graph graph = data_parallel(step, *parallelism);
-  if (parallelism->gpus == 1) return graph;
-  if (!has_backward(step) && parallelism->strategy == Strategy::kFsdp) {
+  if (std::max({parallelism->tp, parallelism->pp, parallelism->cp, parallelism->ep}) > 1) {
     throw InputError(step.step().name +
-                     ": has no backward pass, and FSDP is modelled for training only. With DDP, "
-                     "each GPU runs a copy of its own.");
+                     ": only data parallelism is modelled. Leave tp, pp, cp and ep at 1.");
+  }
+  if (parallelism->replicas().ranks == 1) return graph;
+  if (!has_backward(step) && parallelism->strategy != Strategy::kDdp) {
+    throw InputError(step.step().name +
+                     ": has no backward pass, and sharding is modelled for training only. With "
+                     "DDP, each GPU runs a copy of its own.");
   }
   if (has_backward(step) && graph.tensors().size() == step.tensors().size()) {
     throw InputError(step.step().name +
@@ -50,19 +54,36 @@ struct Layout::Durations {
   const Program& program;
   std::vector<Duration> likely;
   std::vector<std::pair<std::size_t, CollectiveTime>> added;  ///< A task, and its range.
+  Basis basis = Basis::kMeasured;                             ///< Of the links.
+  double host_factor = 1;
+
+  [[nodiscard]] Replay run(std::span<const Duration> durations, double on_host = 1,
+                           Schedule* schedule = nullptr) const {
+    return simulate(program, durations, schedule, host_factor * on_host);
+  }
+
+  [[nodiscard]] double added_ms() const {
+    double sum_ms = 0;
+    for (const auto& [task, time] : added) sum_ms += time.ms;
+    return sum_ms;
+  }
+
+  void scale(KernelKind kind, double factor) {
+    for (std::size_t task = 0; task < likely.size(); ++task) {
+      if (program.tasks[task].kind == kind) likely[task].time_ms *= factor;
+    }
+  }
 
   [[nodiscard]] double step_ms_with(KernelKind kind, double factor) const {
-    std::vector<Duration> scaled = likely;
-    for (std::size_t task = 0; task < scaled.size(); ++task) {
-      if (program.tasks[task].kind == kind) scaled[task].time_ms *= factor;
-    }
-    return simulate(program, scaled).step_ms;
+    Durations scaled{.program = program, .likely = likely};
+    scaled.scale(kind, factor);
+    return run(scaled.likely).step_ms;
   }
 
   [[nodiscard]] double step_ms_with(double CollectiveTime::*end) const {
     std::vector<Duration> moved = likely;
     for (const auto& [task, time] : added) moved[task].time_ms = time.*end;
-    return simulate(program, moved).step_ms;
+    return run(moved).step_ms;
   }
 };
 
@@ -88,17 +109,31 @@ Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
     if (lineage.source) shares_[distinct_op(*lineage.source)].share = lineage.share;
   }
   for (const Program::Task& task : program_.tasks) costs_.push_back(cost_of(task, first_kernel));
+  for (Program::Call& call : program_.calls) {
+    if (!program_.host_was_measured || call.kind != HostEvent::Kind::kLaunch) continue;
+    const TaskCost& cost = costs_[call.task];
+    if (cost.from == TaskCost::From::kBufferCopy) call.host_ms += cost.host_ms;
+  }
 }
 
 Layout::TaskCost Layout::cost_of(const Program::Task& task,
-                                 std::span<const std::size_t> first_kernel) const {
+                                 std::span<const std::size_t> first_kernel) {
   using enum TaskCost::From;
   const Op& op = graph_.op(task.op);
   const auto& [source, share, waits_for] = graph_.lineage(task.op);
   const auto calls = static_cast<double>(op.count);
-  if (!source) {
-    return {kLinks, static_cast<std::size_t>(collective_named(op.name)),
-            static_cast<double>(op.kernels.front().bytes), calls, host_costs_.op_ms(op)};
+  if (is_added_collective(graph_, task.op)) {
+    const std::pair exchange(collective_named(op.name),
+                             group_of(op, parallelism_.value_or(Parallelism())));
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find(exchanges_, exchange) - exchanges_.begin());
+    if (index == exchanges_.size()) exchanges_.push_back(exchange);
+    return {kLinks, index, static_cast<double>(op.kernels.front().bytes), calls,
+            host_costs_.op_ms(op)};
+  }
+  if (const std::optional<BufferCopy> copy = buffer_copy_of(graph_, task.op)) {
+    copies_.push_back(*copy);
+    return {kBufferCopy, copies_.size() - 1, calls, calls, buffer_copy_host_ms(*copy, host_costs_)};
   }
   if (!task.kernel && task.kind == KernelKind::kHostCopy) {
     return {kTransfer, task.op, calls, calls, host_costs_.op_ms(op)};
@@ -111,7 +146,11 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
 
 Layout::Durations Layout::durations_on(const Device& device, const OpTimes& times) const {
   Durations durations{program_, std::vector<Duration>(costs_.size())};
-  std::map<Collective, Fabric> fabrics;
+  std::vector<Fabric> fabrics;
+  for (const auto& [kind, group] : exchanges_) {
+    fabrics.emplace_back(kind, group, device, parallelism_.value_or(Parallelism()));
+    durations.basis = std::max(durations.basis, fabrics.back().basis());
+  }
   for (std::size_t task = 0; task < costs_.size(); ++task) {
     const auto& [from, index, amount, calls, host_ms] = costs_[task];
     Duration& duration = durations.likely[task];
@@ -132,11 +171,12 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
       case TaskCost::From::kTransfer:
         duration = {transfer_ms(graph_.op(index), device) * calls, calls, host_ms * calls};
         break;
+      case TaskCost::From::kBufferCopy:
+        duration = {buffer_copy_ms(copies_[index], device) * calls,
+                    static_cast<double>(copies_[index].launches) * calls, host_ms * calls};
+        break;
       case TaskCost::From::kLinks: {
-        const auto kind = static_cast<Collective>(index);
-        const Fabric& fabric =
-            fabrics.try_emplace(kind, kind, device, parallelism_.value()).first->second;
-        CollectiveTime time = fabric.time(amount);
+        CollectiveTime time = fabrics[index].time(amount);
         for (double* each_ms : {&time.ms, &time.low_ms, &time.high_ms}) *each_ms *= calls;
         duration.launches = calls;
         duration.time_ms = durations.added.emplace_back(task, time).second.ms;
@@ -187,9 +227,12 @@ void Layout::simulate_range(const Durations& durations, double sigma, double hos
     const double by_kernels =
         kZ80 * change(durations.step_ms_with(KernelKind::kCompute, std::exp(direction * sigma)));
     const double host_factor = std::exp(direction * kZ80 * host_deviation);
-    const double by_host =
-        change(simulate(program_, durations.likely, nullptr, host_factor).step_ms);
-    const double by_links = durations.added.empty() ? 0 : change(durations.step_ms_with(end));
+    const double by_host = change(durations.run(durations.likely, host_factor).step_ms);
+    const double by_links =
+        durations.added.empty()
+            ? 0
+            : std::hypot(change(durations.step_ms_with(end)),
+                         kZ80 * layout_sigma(parallelism_.value_or(Parallelism())));
     // What none of them moves, such as a trace's own collectives, still varies from step to step.
     const double unmoved = 1 - (by_kernels / sigma + by_host / host_deviation) / kZ80;
     const double by_rest = durations.added.empty() && step_ms > 0
@@ -205,11 +248,11 @@ void Layout::split_schedule(const Schedule& schedule, Prediction& prediction) co
   for (Scheduled run : schedule) {
     const Op& op = graph_.op(run.op);
     const std::optional<std::size_t> source = graph_.lineage(run.op).source;
-    if (!source) {
+    if (is_added_collective(graph_, run.op)) {
       prediction.collectives.push_back({op.name, op.kernels.front().bytes, run.host_start_ms,
                                         run.host_end_ms, run.start_ms, run.end_ms});
-    } else if (!parallelism_ || !run.kernel ||
-               op.kernels[*run.kernel].kind != KernelKind::kCollective) {
+    } else if (source && (!parallelism_ || !run.kernel ||
+                          op.kernels[*run.kernel].kind != KernelKind::kCollective)) {
       run.op = *source;
       run.calls = op.count;
       prediction.schedule.push_back(run);
@@ -220,23 +263,36 @@ void Layout::split_schedule(const Schedule& schedule, Prediction& prediction) co
 void Layout::time(const Device& device, const Routes& routes, const OpTimes& times,
                   bool with_schedule, Prediction& prediction) const {
   const std::vector<double> total_ms = add_up(times, prediction);
-  const Durations durations = durations_on(device, times);
-  const Replay period = simulate(program_, durations.likely);
+  Durations durations = durations_on(device, times);
+  const double added_ms = durations.added_ms();
+  if (parallelism_) prediction.node = node_of(device, *parallelism_);
+  if (parallelism_ && added_ms > 0) {
+    durations.scale(KernelKind::kCompute, slowest_of(parallelism_->gpus, judged::kRankSigma));
+    durations.host_factor = slowest_of(parallelism_->gpus, judged::kRecordedHostSigma);
+    prediction.basis = std::max({prediction.basis, durations.basis,
+                                 is_checked(*parallelism_) ? Basis::kMeasured : Basis::kSibling});
+  }
+  prediction.communication_ms = measured_collective_ms_ + added_ms;
+  Replay period = durations.run(durations.likely);
+  const double alone_ms = prediction.communication_ms > 0
+                              ? durations.step_ms_with(KernelKind::kCollective, 0)
+                              : period.step_ms;
+  // What computation hides slows it down.
+  const double hidden_ms = std::min(added_ms - (period.step_ms - alone_ms), prediction.kernel_ms);
+  if (added_ms > 0 && hidden_ms > 0) {
+    durations.scale(KernelKind::kCompute,
+                    1 + overlap_share(device) * hidden_ms / prediction.kernel_ms);
+    period = durations.run(durations.likely);
+  }
+  prediction.exposed_communication_ms =
+      std::clamp(period.step_ms - alone_ms, 0.0, prediction.communication_ms);
   prediction.step_ms = period.step_ms;
   prediction.bound = period.bound;
   simulate_range(durations, kernel_sigma(step_, routes, times.ops, total_ms), host_sigma(device),
                  prediction);
-
-  prediction.communication_ms = measured_collective_ms_;
-  for (const auto& [task, time] : durations.added) prediction.communication_ms += time.ms;
-  if (prediction.communication_ms > 0) {
-    const double alone_ms = durations.step_ms_with(KernelKind::kCollective, 0);
-    prediction.exposed_communication_ms =
-        std::clamp(period.step_ms - alone_ms, 0.0, prediction.communication_ms);
-  }
   if (with_schedule) {
     Schedule schedule;
-    simulate(program_, durations.likely, &schedule);
+    std::ignore = durations.run(durations.likely, 1, &schedule);
     split_schedule(schedule, prediction);
   }
 }

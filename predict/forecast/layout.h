@@ -5,12 +5,15 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "passes/sharding.h"
 #include "simulate/host_costs.h"
 #include "simulate/program.h"
 #include "simulate/repeats.h"
 #include "transfer/op_times.h"
+#include "wavecast/collectives.h"
 #include "wavecast/predict.h"
 
 namespace wavecast {
@@ -33,7 +36,8 @@ class Layout {
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] const std::optional<Parallelism>& parallelism() const { return parallelism_; }
 
-  /// Fills in all the times of `prediction`, and its schedule if `with_schedule`.
+  /// Fills in all the times of `prediction`, and its schedule if `with_schedule`. Its basis becomes
+  /// no surer than the links and the layout are.
   void time(const Device& device, const Routes& routes, const OpTimes& times, bool with_schedule,
             Prediction& prediction) const;
 
@@ -42,11 +46,12 @@ class Layout {
 
   /// Where a task's time comes from. These are read for every GPU, so they are kept small and flat.
   struct TaskCost {
-    enum class From : std::uint8_t { kOp, kKernel, kRecord, kLinks, kTransfer };
+    enum class From : std::uint8_t { kOp, kKernel, kRecord, kLinks, kTransfer, kBufferCopy };
 
     From from = From::kRecord;
-    std::size_t index = 0;  ///< Into that list of OpTimes; or the Collective; or a transfer's op.
-    double amount = 0;      ///< A factor on that time; the recorded time itself; or the bytes.
+    std::size_t index =
+        0;  ///< Into that list of OpTimes; or `exchanges_` or `copies_`; or a transfer's op.
+    double amount = 0;  ///< A factor on that time; the recorded time itself; or the bytes.
     double calls = 0;
     double host_ms = 0;  ///< Of one call.
   };
@@ -58,7 +63,7 @@ class Layout {
   };
 
   [[nodiscard]] TaskCost cost_of(const Program::Task& task,
-                                 std::span<const std::size_t> first_kernel) const;
+                                 std::span<const std::size_t> first_kernel);
   std::vector<double> add_up(const OpTimes& times, Prediction& prediction) const;
 
   [[nodiscard]] Durations durations_on(const Device& device, const OpTimes& times) const;
@@ -75,7 +80,9 @@ class Layout {
   HostCosts host_costs_;
   Program program_;
   double measured_collective_ms_;
-  std::vector<TaskCost> costs_;  // By task.
+  std::vector<TaskCost> costs_;                              // By task.
+  std::vector<std::pair<Collective, RankGroup>> exchanges_;  // Each kind once.
+  std::vector<BufferCopy> copies_;
   std::vector<OpShare> shares_;  // By op of `distinct()`.
 };
 

@@ -68,7 +68,7 @@ void Throughput::describe(const Device& device, const std::optional<Parallelism>
   prediction.layout = layout_;
   if (parallelism) {
     prediction.layout.strategy = parallelism->strategy;
-    prediction.layout.dp = parallelism->gpus;
+    prediction.layout.dp = parallelism->dp();
   }
   const double step_ms = prediction.step_ms;
   if (!(step_ms > 0)) return;

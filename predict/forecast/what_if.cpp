@@ -2,6 +2,7 @@
 #include "wavecast/what_if.h"
 
 #include "forecast/described.h"
+#include "passes/gradients.h"
 #include "passes/passes.h"
 #include "simulate/footprint.h"
 #include "transfer/op_times.h"
@@ -45,6 +46,18 @@ void change(const WhatIf& what_if, Workload& workload) {
     workload = with_checkpointing(Graph(workload), *rest.checkpointing).step();
   }
   if (rest.accumulation) workload = with_accumulation(Graph(workload), *rest.accumulation).step();
+}
+
+WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload) {
+  const bool stated = what_if.precision_mode || what_if.precision;
+  const bool asks = what_if.precision_mode ? what_if.precision_mode == PrecisionMode::kBf16
+                                           : what_if.precision == DType::kBFloat16;
+  if (strategy == Strategy::kDdp || workload.origin || (stated && !asks)) return what_if;
+  const Graph graph(workload);
+  if (!graph.has_edges() || !has_backward(graph)) return what_if;
+  if (!stated && precision_of(graph) != PrecisionMode::kBf16) return what_if;
+  what_if.precision_mode = PrecisionMode::kMixedBf16;
+  return what_if;
 }
 
 Workload apply(const WhatIf& what_if, const Workload& workload) {

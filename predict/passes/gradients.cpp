@@ -118,8 +118,10 @@ std::vector<Gradient> in_buckets(std::span<const Gradient> gradients, double fir
   std::vector<Gradient> buckets;
   bool full = true;
   for (const Gradient& gradient : gradients) {
-    if (full) buckets.emplace_back();
-    buckets.back() = {buckets.back().bytes + gradient.bytes, gradient.ready};
+    if (full) buckets.push_back({.tensors = 0});
+    buckets.back() = {.bytes = buckets.back().bytes + gradient.bytes,
+                      .ready = gradient.ready,
+                      .tensors = buckets.back().tensors + gradient.tensors};
     full = buckets.back().bytes >= (buckets.size() == 1 ? first_limit_bytes : limit_bytes);
   }
   return buckets;

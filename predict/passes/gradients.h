@@ -12,8 +12,9 @@ namespace wavecast {
 
 struct Gradient {
   double bytes = 0;
-  std::size_t ready = 0;  ///< The op that completes it.
-  Storage weight;         ///< What it is the gradient of.
+  std::size_t ready = 0;     ///< The op that completes it.
+  Storage weight;            ///< What it is the gradient of.
+  std::int64_t tensors = 1;  ///< More for a bucket.
 };
 
 struct Gradients {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "graph/graph.h"
 #include "wavecast/architecture.h"
@@ -22,6 +23,9 @@ Graph with_precision(const Graph& graph, DType half);
 
 /// The step at any precision that it can be taken to.
 Graph with_precision(const Graph& graph, PrecisionMode mode);
+
+/// The precision that a step with edges runs in. None if it is none of those that have a name.
+std::optional<PrecisionMode> precision_of(const Graph& graph);
 
 /// The step with a checkpoint around each layer that has none yet.
 Graph with_checkpointing(const Graph& graph, Checkpointing mode);
@@ -43,8 +47,9 @@ Graph with_attention(const Graph& graph, AttentionBackend backend);
 /// neighbouring rows of one count taken as a layer that repeats. Any other step stays as it is.
 Graph unrolled(const Graph& graph);
 
-/// The step of one GPU among several, with their collectives and buffers in place of any
-/// collectives of its own. Nothing is exchanged where the gradients are not known.
+/// The step of one GPU among `parallelism.replicas()`, with their collectives and buffers in place
+/// of any measured collectives. Those that a pass added stay. Nothing is exchanged where the
+/// gradients are not known.
 Graph data_parallel(const Graph& graph, const Parallelism& parallelism);
 
 /// The time of the workload's own collectives, as measured.

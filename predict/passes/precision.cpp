@@ -46,8 +46,9 @@ void swap_halves(Workload& step, DType from, DType to) {
   }
 }
 
-/// The precision that a step with edges runs in. None if it is none of those that have a name.
-std::optional<PrecisionMode> mode_of(const Graph& graph) {
+}  // namespace
+
+std::optional<PrecisionMode> precision_of(const Graph& graph) {
   using enum PrecisionMode;
   for (const PrecisionMode stated : {kMixedBf16, kFp8}) {
     if (graph.facts().precision == to_string(stated)) return stated;
@@ -58,8 +59,6 @@ std::optional<PrecisionMode> mode_of(const Graph& graph) {
   if (products == DType::kFloat16) return kFp16;
   return products == DType::kFloat32 ? std::optional(kFp32) : std::nullopt;
 }
-
-}  // namespace
 
 // Autocast sees the calls that the user makes, and a step has the ops that those run.
 Cast cast_of(const Graph& graph, std::size_t op) {
@@ -138,7 +137,7 @@ Graph with_precision(const Graph& graph, PrecisionMode mode) {
         "does not tell. Capture the step, or try `precision=bf16`.",
         name, to_string(mode)));
   }
-  const std::optional<PrecisionMode> own = mode_of(graph);
+  const std::optional<PrecisionMode> own = precision_of(graph);
   if (own == mode) return graph;
   if (!own || own > mode || mode == kFp32 || (own == kFp32 && !has_float32_weights(graph))) {
     throw InputError(fmt::format(

@@ -59,7 +59,7 @@ std::vector<UnitUse> uses_of_layers(const Graph& graph, std::span<const Gradient
     if (graph.tensor(t).role != Allocation::Role::kParameter) continue;
     sizes[owners[t]].weight_bytes += static_cast<double>(graph.tensor(t).bytes);
   }
-  for (const auto& [bytes, ready, weight] : gradients) {
+  for (const auto& [bytes, ready, weight, tensors] : gradients) {
     sizes[weight ? owners[*weight] : graph.op(ready).layer.value_or(root)].gradient_bytes += bytes;
   }
 

@@ -45,11 +45,17 @@ bool has_adam(const Workload& step) {
   });
 }
 
+/// The weights and the optimizer's state, as far as the parameters' size tells.
+double resident_gb(const Workload& step, const Shards& shards) {
+  return parameter_gb(step) *
+         (1.0 / shards.weights + (has_adam(step) ? 2.0 : 0.0) / shards.optimizer);
+}
+
 bool ran_in_parallel(const Graph& graph) {
   for (std::size_t i = 0; i < graph.size(); ++i) {
     const std::vector<Kernel>& kernels = graph.op(i).kernels;
     if (std::ranges::count(kernels, KernelKind::kCollective, &Kernel::kind) == 0) continue;
-    if (graph.lineage(i).source) return true;
+    if (!is_added_collective(graph, i)) return true;
   }
   return false;
 }
@@ -60,8 +66,7 @@ LiveTensors::LiveTensors(Graph graph, const Parallelism& parallelism,
                          const std::vector<bool>& batched)
     : graph_(std::move(graph)),
       changes_(std::max<std::size_t>(graph_.size(), 1) + 1),
-      shards_(parallelism.strategy == Strategy::kFsdp ? std::max(parallelism.gpus, 1) : 1),
-      resident_gb_((has_adam(graph_.step()) ? 3 : 1) * parameter_gb(graph_.step())),
+      shards_(shards_of(parallelism)),
       buffers_unknown_(parallelism.gpus > 1 && has_backward(graph_) &&
                        !graph_.step().memory.parameter_bytes) {
   // A measured peak has the recorded tensors in it, and the buffers too if the step ran in
@@ -102,12 +107,15 @@ Peak LiveTensors::peak(std::span<const Lifetime> extras, const Resize& resize) c
     const std::int64_t measured = graph_.step().memory.peak_bytes.value_or(0);
     const auto bytes = resize.to == resize.from ? measured : resized_peak(graph_, resize);
     double gb = static_cast<double>(bytes) / kGb;
-    gb += total_gb(sweep({}, resize)) - std::min(gb, resident_gb_) * (1 - 1 / shards_);
+    const double whole_gb = resident_gb(graph_.step(), {});
+    const double kept = whole_gb > 0 ? resident_gb(graph_.step(), shards_) / whole_gb : 1;
+    gb += total_gb(sweep({}, resize)) - std::min(gb, whole_gb) * (1 - kept);
     for (const Lifetime& extra : extras) gb += held_gb(extra, resize);
     return {.total_gb = gb, .lower_bound = buffers_unknown_};
   }
   if (graph_.recorded_tensors() == 0) {
-    return {.total_gb = (resident_gb_ + parameter_gb(graph_.step())) / shards_,
+    return {.total_gb = resident_gb(graph_.step(), shards_) +
+                        parameter_gb(graph_.step()) / shards_.gradients,
             .lower_bound = true};
   }
   const MemoryParts parts = sweep(extras, resize);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "passes/batch.h"
+#include "passes/sharding.h"
 #include "wavecast/memory.h"
 
 namespace wavecast {
@@ -46,8 +47,7 @@ class LiveTensors {
   Graph graph_;
   std::vector<MemoryParts> changes_;  // By op: of all that does not follow the batch.
   std::vector<Lifetime> batched_;
-  double shards_ = 1;
-  double resident_gb_ = 0;  // The weights and the optimizer's state, unsharded.
+  Shards shards_;
   bool buffers_unknown_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/op_info.h"
+#include "passes/sharding.h"
 #include "simulate/transfers.h"
 
 namespace wavecast {
@@ -70,12 +71,16 @@ class ProgramBuilder {
     program_.calls.push_back({.kind = kStreamWait, .stream = stream, .task = task});
   }
 
+  void add_waits_of(std::size_t op, std::size_t stream) {
+    for (const std::size_t awaited : graph_.lineage(op).waits_for) {
+      add_wait(stream, first_task_[awaited]);
+    }
+  }
+
   /// The waits of the ops before `end`. An op that launches nothing leaves its own to the next.
   void add_waits_up_to(std::size_t end, std::size_t stream) {
     for (; next_waiting_ < end; ++next_waiting_) {
-      for (const std::size_t awaited : graph_.lineage(next_waiting_).waits_for) {
-        add_wait(stream, first_task_[awaited]);
-      }
+      if (!is_added_collective(graph_, next_waiting_)) add_waits_of(next_waiting_, stream);
     }
   }
 
@@ -89,6 +94,7 @@ class ProgramBuilder {
     }
     if (event.kind == kLaunch && is_added_collective(graph_, event.op)) {
       add_wait(call.stream, latest_ ? latest_->task : last_compute_task());
+      add_waits_of(event.op, call.stream);
     } else if (event.kind == kLaunch && program_.tasks.at(call.task).kind == KernelKind::kCompute) {
       add_waits_up_to(event.op + 1, call.stream);
       latest_ = call;
@@ -122,12 +128,6 @@ Program program_in_order(std::size_t ops) {
   }
   mark_joins(program);
   return program;
-}
-
-bool is_added_collective(const Graph& graph, std::size_t op) {
-  const std::vector<Kernel>& kernels = graph.op(op).kernels;
-  return !graph.lineage(op).source && !kernels.empty() &&
-         kernels.front().kind == KernelKind::kCollective;
 }
 
 }  // namespace wavecast

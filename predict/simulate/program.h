@@ -47,7 +47,4 @@ Program program_of(const Graph& graph);
 /// So many ops, one after another on one stream.
 Program program_in_order(std::size_t ops);
 
-/// Whether the op is a collective that a pass added, whose time comes from the links.
-bool is_added_collective(const Graph& graph, std::size_t op);
-
 }  // namespace wavecast

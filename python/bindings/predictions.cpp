@@ -63,13 +63,18 @@ Report comparison_of(const Workload& a, const std::optional<Workload>& b, const 
   return report_of(Predictor(request).compare(a, b));
 }
 
-/// What is none keeps its default.
+/// What is none is as is usual for each GPU.
 Parallelism parallelism_of(int gpus, Strategy strategy, std::optional<int> gpus_per_node,
                            std::optional<double> bus_gb_per_s,
                            std::optional<double> network_gb_per_s) {
-  const Parallelism usual;
-  return {gpus, strategy, gpus_per_node.value_or(usual.gpus_per_node), bus_gb_per_s,
-          network_gb_per_s.value_or(usual.network_gb_per_s)};
+  Parallelism parallelism{.gpus = gpus,
+                          .strategy = strategy,
+                          .bus_gb_per_s = bus_gb_per_s,
+                          .usual_node = !gpus_per_node,
+                          .usual_network = !network_gb_per_s};
+  if (gpus_per_node) parallelism.gpus_per_node = *gpus_per_node;
+  if (network_gb_per_s) parallelism.network_gb_per_s = *network_gb_per_s;
+  return parallelism;
 }
 
 /// By name: each field's unit and group.
@@ -116,7 +121,10 @@ void bind_predictions(nb::module_& module) {
       .value("math", AttentionBackend::kMath);
   nb::enum_<Strategy>(module, "Strategy")
       .value("ddp", Strategy::kDdp)
-      .value("fsdp", Strategy::kFsdp);
+      .value("fsdp", Strategy::kFsdp)
+      .value("zero1", Strategy::kZero1)
+      .value("zero2", Strategy::kZero2)
+      .value("hsdp", Strategy::kHsdp);
   const nb::class_<WhatIf> opaque_what_if(module, "WhatIf");
   const nb::class_<Request> opaque_request(module, "Request");
   const nb::class_<Parallelism> opaque_parallelism(module, "Parallelism");

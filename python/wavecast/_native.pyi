@@ -45,6 +45,9 @@ class Quantization(enum.Enum):
 class Strategy(enum.Enum):
     ddp = 0
     fsdp = 1
+    zero1 = 2
+    zero2 = 3
+    hsdp = 4
 
 class RankBy(enum.Enum):
     cost = 0

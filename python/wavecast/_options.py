@@ -17,7 +17,7 @@ Optimizer: TypeAlias = Literal["sgd", "adam", "adamw", "fused-adamw", "adamw-8bi
 Quantization: TypeAlias = Literal["nf4"]
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
 Host: TypeAlias = Literal["fast", "typical", "slow"] | float
-Strategy: TypeAlias = Literal["ddp", "fsdp"]
+Strategy: TypeAlias = Literal["ddp", "zero1", "zero2", "fsdp", "hsdp"]
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 

@@ -57,6 +57,8 @@ class PlanOption(Record, table=_native.option_fields):
     fits: Literal["yes", "tight", "no", "unknown"]
     largest_batch: int | None
     exposed_communication_ms: float
+    gpus_per_node: int | None
+    network_gb_per_s: float | None
     bound: Literal["gpu", "host", "communication"]
     basis: Literal["measured", "sibling", "datasheet"]
     modelled_share: float

@@ -99,7 +99,7 @@ class Assumed(Record):
 
 class Parallelism(Record):
     gpus: int
-    strategy: Literal["ddp", "fsdp"]
+    strategy: Literal["ddp", "zero1", "zero2", "fsdp", "hsdp"]
     gpus_per_node: int
     bus_gb_per_s: float | None
     network_gb_per_s: float
@@ -126,7 +126,7 @@ class Memory(Record, table=prediction_fields, group="memory"):
 class Layout(Record, table=prediction_fields, group="layout"):
     """`batch` is of one pass of one replica, and `accumulation` the passes for each update."""
 
-    strategy: Literal["ddp", "fsdp"]
+    strategy: Literal["ddp", "zero1", "zero2", "fsdp", "hsdp"]
     dp: int | None
     tp: int
     pp: int
@@ -164,6 +164,8 @@ class Prediction(Record, table=prediction_fields):
     bound: Literal["gpu", "host", "communication"]
     communication_ms: float
     exposed_communication_ms: float
+    gpus_per_node: int | None
+    network_gb_per_s: float | None
     peak_memory_gb: float | None
     fits: Literal["yes", "tight", "no", "unknown"]
     largest_batch: int | None

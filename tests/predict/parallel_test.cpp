@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "cost/links/fabric.h"
+#include "judgements.h"
 #include "passes/gradients.h"
 #include "tables.h"
 #include "wavecast/collectives.h"
@@ -65,10 +67,78 @@ TEST(Collectives, OtherGpusBorrowByLinkRate) {
   EXPECT_GT(pcie.high_ms / pcie.low_ms, 5);
 }
 
+TEST(Collectives, CardsOfOneLinkShareAnEstimateWhoseRangeSpansTheMachines) {
+  const CollectiveTime l40s = all_reduce("l40s", {.gpus = 8});
+  EXPECT_EQ(l40s.ms, all_reduce("l4", {.gpus = 8}).ms);
+  EXPECT_EQ(l40s.ms, all_reduce("rtx-6000-ada", {.gpus = 8}).ms);
+  for (const char* id : {"l40s", "rtx-pro-6000-server"}) {
+    const double own_ms = system_curve(Collective::kAllReduce, 8, gpu(id)).ms(1024 * kMib);
+    EXPECT_LE(all_reduce(id, {.gpus = 8}).low_ms, own_ms);
+    EXPECT_GE(all_reduce(id, {.gpus = 8}).high_ms, own_ms);
+  }
+}
+
 TEST(Collectives, AcrossNodesTheSlowerOfNetworkAndBusSetsThePace) {
-  EXPECT_NEAR(all_reduce("h100-sxm", {.gpus = 16, .network_gb_per_s = 25}, 1e9 / kMib).ms,
-              40 * 2 * 15.0 / 16, 0.1);
+  const auto ms_at = [](double gb_per_s) {
+    return all_reduce("h100-sxm", {.gpus = 16, .network_gb_per_s = gb_per_s}, 1e11 / kMib).ms;
+  };
+  EXPECT_GT(ms_at(25), 4000);  // Each of two nodes sends half of the tensor twice.
+  EXPECT_LT(ms_at(25), 1.5 * 4000);
+  EXPECT_NEAR(ms_at(12.5) / ms_at(25), 2, 0.02);
   EXPECT_EQ(all_reduce("l40s", {.gpus = 16}).ms, all_reduce("l40s", {.gpus = 8}).ms);
+}
+
+TEST(Collectives, LatencyAndDoubtGrowWithTheNodes) {
+  CollectiveTime before = all_reduce("h100-sxm", {.gpus = 8}, 1);
+  for (const int gpus : {16, 64, 512, 16384}) {
+    const CollectiveTime time = all_reduce("h100-sxm", {.gpus = gpus}, 1);
+    EXPECT_GT(time.ms, 1.5 * before.ms) << gpus;
+    EXPECT_GT(time.high_ms / time.low_ms, before.high_ms / before.low_ms) << gpus;
+    before = time;
+  }
+}
+
+TEST(Collectives, ANodeSendsWhatTheClosedFormsSay) {
+  using enum Collective;
+  const Placement four_nodes = place({32}, 8);
+  EXPECT_DOUBLE_EQ(network_traffic(kAllReduce, four_nodes), 2 * 3.0 / 4);
+  EXPECT_DOUBLE_EQ(network_traffic(kAllGather, four_nodes), 31.0 / 32);
+  EXPECT_DOUBLE_EQ(network_traffic(kReduceScatter, four_nodes), 31.0 / 32);
+  EXPECT_DOUBLE_EQ(network_traffic(kAllToAll, four_nodes), 8 * 24.0 / 32);
+  EXPECT_DOUBLE_EQ(network_traffic(kSendRecv, four_nodes), 1);
+  EXPECT_EQ(network_traffic(kAllToAll, place({4, 2}, 8)), 0);
+  EXPECT_EQ(place({8, 2}, 8).local, 4);
+  EXPECT_EQ(place({4, 16}, 8).nodes, 4);
+
+  const Parallelism node{.gpus = 4, .bus_gb_per_s = 10};
+  EXPECT_NEAR(collective_time(kAllToAll, 1e9, gpu("l4"), node).ms, 75, 0.1);
+  EXPECT_NEAR(collective_time(kSendRecv, 1e9, gpu("l4"), node).ms, 100, 0.1);
+}
+
+TEST(Collectives, GroupsThatCrossTogetherShareTheNetwork) {
+  const auto ms_of = [](RankGroup group, double gb_per_s) {
+    return collective_time(Collective::kAllReduce, 1e9, gpu("h100-sxm"),
+                           {.gpus = 64, .network_gb_per_s = gb_per_s}, group)
+        .ms;
+  };
+  EXPECT_DOUBLE_EQ(ms_of({8, 8}, 80), ms_of({64, 1}, 10));
+  EXPECT_DOUBLE_EQ(ms_of({16, 4}, 80), ms_of({64, 1}, 20));
+  EXPECT_EQ(ms_of({4, 2}, 1), ms_of({4, 1}, 400));
+  EXPECT_THAT([&] { ms_of({16, 8}, 50); }, refuses("not among 64 GPUs"));
+}
+
+TEST(Collectives, EachGpuHasItsUsualNodeUnlessOneIsGiven) {
+  Parallelism job{.gpus = 64, .usual_node = true, .usual_network = true};
+  EXPECT_EQ(node_of(gpu("gh200"), job).gpus, 1);
+  EXPECT_EQ(node_of(gpu("gb200"), job).gpus, 72);
+  EXPECT_EQ(node_of(gpu("h100-sxm"), job).network_gb_per_s, 400);
+  EXPECT_LT(all_reduce("gb200", job).ms, all_reduce("b200", job).ms / 2);
+  EXPECT_GT(all_reduce("gh200", job).ms, 4 * all_reduce("h200", job).ms);
+  job.usual_node = false;
+  job.gpus_per_node = 4;
+  EXPECT_EQ(node_of(gpu("h100-sxm"), job).network_gb_per_s, 200);
+  EXPECT_EQ(node_of(gpu("gb200"), {}).gpus, 8);
+  EXPECT_EQ(node_of(gpu("gb200"), {}).network_gb_per_s, 50);
 }
 
 TEST(Collectives, ImpossibleSettingsAreRefused) {
@@ -77,6 +147,8 @@ TEST(Collectives, ImpossibleSettingsAreRefused) {
   EXPECT_THAT([] { all_reduce("l4", {.gpus_per_node = -1}); }, refuses("in a node"));
   EXPECT_THAT([] { all_reduce("l4", {.bus_gb_per_s = 0}); }, refuses("bus bandwidth"));
   EXPECT_THAT([&] { all_reduce("l4", {.network_gb_per_s = nan}); }, refuses("network bandwidth"));
+  EXPECT_THAT([] { check({20, Strategy::kHsdp}); }, refuses("`gpus=16` or `gpus=24`"));
+  EXPECT_THAT([] { check({.gpus = 4, .tp = 4, .pp = 2}); }, refuses("work: `gpus=8`"));
 }
 
 TEST(Gradients, ABucketClosesOnceItIsFull) {
@@ -117,13 +189,18 @@ TEST(DataParallel, OneGpuIsTheStepAsItWas) {
   EXPECT_EQ(one.communication_ms, 0);
 }
 
-TEST(DataParallel, ALargeBatchHidesAllButTheLastLayer) {
+TEST(DataParallel, ALargeBatchPaysForOverlapCopiesAndTheSlowestRank) {
   const Workload workload = layered_model(8192);
   const Prediction eight = predict_parallel(workload, "h100-sxm", {.gpus = 8});
   const double layer_ms = all_reduce("h100-sxm", {.gpus = 8}, 64).ms;
   EXPECT_NEAR(eight.communication_ms, 24 * layer_ms, 1e-6);
-  EXPECT_NEAR(eight.exposed_communication_ms, layer_ms, 1e-6);
-  EXPECT_NEAR(eight.step_ms, predict_on(workload, "h100-sxm").step_ms + layer_ms, 1e-6);
+  // The last one runs beside the copies out of the other buckets, and what is hidden has its price.
+  EXPECT_NEAR(eight.exposed_communication_ms, judged::kNvlinkOverlapShare * 24 * layer_ms,
+              layer_ms);
+  const double copies_ms = 24 * 4 * 64 * kMib / (gpu("h100-sxm").bandwidth_gb_per_s * 1e6);
+  const double one_ms = predict_on(workload, "h100-sxm").step_ms;
+  EXPECT_GT(eight.step_ms, 1.01 * one_ms + eight.exposed_communication_ms + copies_ms);
+  EXPECT_LT(eight.step_ms, 1.02 * one_ms + eight.exposed_communication_ms + 2 * copies_ms);
   EXPECT_EQ(eight.bound, Bound::kGpu);
 }
 
@@ -154,10 +231,28 @@ TEST(DataParallel, TheScheduleHasEachCollectiveAfterItsGradientsAndBeforeTheOpti
   for (std::size_t layer = 0; layer < 24; ++layer) {
     EXPECT_EQ(eight.schedule[24 + layer].op, 1);
     EXPECT_EQ(eight.collectives[layer].bytes, 64 * kMib);
-    EXPECT_NEAR(eight.collectives[layer].start_ms, eight.schedule[24 + layer].end_ms, 1e-6);
+    const double copy_ms = eight.collectives[layer].start_ms - eight.schedule[24 + layer].end_ms;
+    EXPECT_NEAR(copy_ms, 0.06, 0.01);  // Of 64 MiB, into the bucket.
   }
   EXPECT_EQ(eight.schedule.back().calls, 24);
   EXPECT_GE(eight.schedule.back().start_ms, eight.collectives.back().end_ms);
+}
+
+TEST(DataParallel, WhatNoMeasurementChecksLooksLessSure) {
+  const auto on = [](const Parallelism& parallelism) {
+    return predict_parallel(layered_model(8192), "h100-sxm", parallelism);
+  };
+  const auto width = [&](const Parallelism& parallelism) {
+    const Prediction step = on(parallelism);
+    return step.step_ms_high / step.step_ms_low;
+  };
+  EXPECT_EQ(on({8}).basis, on({1}).basis);
+  EXPECT_GE(on({8, Strategy::kZero2}).basis, Basis::kSibling);
+  EXPECT_GE(on({64}).basis, Basis::kSibling);
+  EXPECT_EQ(on({16384}).basis, Basis::kDatasheet);
+  EXPECT_GT(width({8}), width({1}));
+  EXPECT_GT(width({8, Strategy::kZero2}), width({8}));
+  EXPECT_GT(width({16384}), 2 * width({8}));
 }
 
 TEST(DataParallel, SaysWhatItAssumed) {
@@ -165,8 +260,9 @@ TEST(DataParallel, SaysWhatItAssumed) {
   const Workload workload = layered_model(64);
   EXPECT_THAT(parallel_warnings(workload, "h200", {.gpus = 8}),
               testing::AllOf(HasSubstr("(1610.6 MB) were inferred"),
-                             testing::Not(HasSubstr("Unvalidated"))));
-  EXPECT_THAT(parallel_warnings(workload, "h200", {.gpus = 16}), HasSubstr("Unvalidated"));
+                             testing::Not(HasSubstr("span nodes"))));
+  EXPECT_THAT(parallel_warnings(workload, "h200", {.gpus = 16}), HasSubstr("8 GPUs and 50 GB/s"));
+  EXPECT_THAT(parallel_warnings(workload, "h200", {8, Strategy::kZero2}), HasSubstr("No measured"));
   EXPECT_THAT(parallel_warnings(workload, "a40", {.gpus = 2}), HasSubstr("`bus_bandwidth=`"));
   EXPECT_THAT(parallel_warnings(workload, "h200", {8, Strategy::kFsdp}), HasSubstr("8 parts"));
   EXPECT_THAT(parallel_warnings(table("relu,64"), "l4", {.gpus = 2}), HasSubstr("no backward"));

@@ -1,6 +1,7 @@
 // The rewriter and the sharding pass, on graphs whose schedules can be worked out by hand.
 #include "passes/passes.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <random>
 
 #include "passes/rewriter.h"
+#include "passes/sharding.h"
 #include "simulate/simulator.h"
 #include "tables.h"
 
@@ -81,6 +83,97 @@ TEST(Sharding, FsdpHoldsItsShareAndTwoWholeLayersWithTheirGradients) {
   EXPECT_NEAR(parts.weights_gb, (12.0 / 4 + 2) * kLayerBytes / 1e9, 1e-6);
   // While a layer's gradients are copied for their reduction, the copy before is still there.
   EXPECT_NEAR(parts.gradients_gb, (12.0 / 4 + 2) * kLayerBytes / 1e9, 1e-6);
+}
+
+/// In layers' weights, by collective and group: "all_gather 8x1" is among 8 ranks at stride 1.
+std::map<std::string, double> exchanged(const Graph& step, const Parallelism& parallelism) {
+  const Graph graph = data_parallel(step, parallelism);
+  std::map<std::string, double> layers;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (!is_added_collective(graph, i)) continue;
+    const Op& op = graph.op(i);
+    const RankGroup group = group_of(op, parallelism);
+    layers[fmt::format("{} {}x{}", op.name, group.ranks, group.stride)] +=
+        static_cast<double>(op.count * op.kernels.front().bytes) / kLayerBytes;
+  }
+  return layers;
+}
+
+TEST(Sharding, EachStrategyExchangesWhatItsClosedFormSays) {
+  using enum Strategy;
+  using Sums = std::map<std::string, double>;
+  constexpr double kLayers = 3;
+  const Workload once = captured_layers(3);
+  const Workload recorded = captured_layers(3, 4);
+  const Graph added = with_accumulation(Graph(once), 4);
+  for (const auto& [step, passes] : {std::pair(Graph(once), 1), {Graph(recorded), 4}, {added, 4}}) {
+    EXPECT_EQ(exchanged(step, {32, kDdp}), (Sums{{"all_reduce 32x1", kLayers}}));
+    EXPECT_EQ(exchanged(step, {32, kZero1}),
+              (Sums{{"reduce_scatter 32x1", kLayers}, {"all_gather 32x1", kLayers}}));
+    EXPECT_EQ(exchanged(step, {32, kZero2}),
+              (Sums{{"reduce_scatter 32x1", passes * kLayers}, {"all_gather 32x1", kLayers}}));
+    EXPECT_EQ(exchanged(step, {32, kFsdp}), (Sums{{"reduce_scatter 32x1", passes * kLayers},
+                                                  {"all_gather 32x1", 2 * passes * kLayers}}));
+    EXPECT_EQ(exchanged(step, {32, kHsdp}), (Sums{{"reduce_scatter 8x1", passes * kLayers},
+                                                  {"all_gather 8x1", 2 * passes * kLayers},
+                                                  {"all_reduce 4x8", kLayers / 8}}));
+    EXPECT_EQ(exchanged(step, {8, kHsdp}), exchanged(step, {8, kFsdp}));
+  }
+}
+
+TEST(Sharding, ReplicasAreThoseThatTheOtherDegreesLeaveAndEarlierCollectivesStay) {
+  const Workload step = captured_layers(3);
+  Rewriter rewriter{Graph(step)};
+  rewriter.insert_after(0, collective_op("all_to_all", kLayerBytes, {4}, 1));
+  EXPECT_EQ(exchanged(std::move(rewriter).finish(), {.gpus = 64, .tp = 4, .pp = 2, .cp = 2}),
+            (std::map<std::string, double>{{"all_to_all 4x1", 1}, {"all_reduce 8x4", 3}}));
+}
+
+TEST(Sharding, TheGraphDoesNotGrowWithTheGpus) {
+  using enum Strategy;
+  const Workload step = captured_layers(3);
+  for (const Strategy strategy : {kDdp, kZero1, kZero2, kFsdp, kHsdp}) {
+    const Graph few = data_parallel(Graph(step), {16, strategy});
+    const Graph many = data_parallel(Graph(step), {1 << 24, strategy});
+    EXPECT_LE(many.size(), few.size());
+    EXPECT_LE(many.tensors().size(), few.tensors().size());
+  }
+}
+
+TEST(Sharding, ZeroExposesTheGatherAfterTheUpdate) {
+  for (const Strategy strategy : {Strategy::kZero1, Strategy::kZero2}) {
+    EXPECT_DOUBLE_EQ(
+        step_ms_of(captured_layers(3), strategy,
+                   {{"forward", 5}, {"backward", 10}, {"reduce_scatter", 3}, {"all_gather", 7}}),
+        3 * (5 + 10) + 3 + 7);
+  }
+}
+
+TEST(Sharding, HsdpSumsOverNodesAfterItHasScatteredWithinOne) {
+  const Workload step = captured_layers(3);
+  const Graph graph = data_parallel(Graph(step), {16, Strategy::kHsdp});
+  std::map<std::string, double> times_ms{
+      {"backward", 10}, {"reduce_scatter", 3}, {"all_reduce", 4}};
+  std::vector<Duration> durations;
+  for (const Op& op : graph.step().ops) durations.push_back({times_ms[op.name], 0});
+  EXPECT_DOUBLE_EQ(simulate(program_of(graph), durations).step_ms, 3 * 10 + 3 + 4);
+}
+
+TEST(Sharding, EachStageOfZeroShardsOneThingMore) {
+  Workload step = captured_layers(32);
+  step.memory.allocations.push_back({Allocation::Role::kOptimizerState, 64 * kLayerBytes});
+  const auto expect_layers = [&](Strategy strategy, double weights, double gradients,
+                                 double state) {
+    const MemoryParts parts = estimate_memory(step, gpu("b200"), {16, strategy}).parts.value();
+    EXPECT_NEAR(parts.weights_gb, weights * kLayerBytes / 1e9, 1e-6) << to_string(strategy);
+    EXPECT_NEAR(parts.gradients_gb, gradients * kLayerBytes / 1e9, 1e-6) << to_string(strategy);
+    EXPECT_NEAR(parts.optimizer_gb, state * kLayerBytes / 1e9, 1e-6) << to_string(strategy);
+  };
+  expect_layers(Strategy::kDdp, 32, 2 * 32, 64);
+  expect_layers(Strategy::kZero1, 32, 32 + 1, 4);
+  expect_layers(Strategy::kZero2, 32, 2 + 2, 4);
+  expect_layers(Strategy::kFsdp, 2 + 2, 2 + 2, 4);
+  expect_layers(Strategy::kHsdp, 4 + 2, 4 + 2, 8);
 }
 
 TEST(Rewriter, RenumbersWhatRefersToOps) {

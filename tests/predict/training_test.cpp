@@ -47,6 +47,26 @@ TEST(Accumulation, DdpReducesOnceAndFsdpInEveryPass) {
   }
 }
 
+TEST(Sharding, TakesBf16AsMixedAndNeverHoldsAutocastsWeightsWhole) {
+  Description described = builtin_transformer("llama-3.2-1b").value();
+  described.model.layers = 8;
+  described.model.vocabulary = 1024;
+  described.recipe.seq_len = 16;
+  adjust({.precision_mode = PrecisionMode::kBf16}, described);
+  const Workload step = build_step(described);
+  EXPECT_EQ(for_strategy(Strategy::kZero1, {}, step).precision_mode, PrecisionMode::kMixedBf16);
+  EXPECT_EQ(for_strategy(Strategy::kFsdp, {.precision = DType::kBFloat16}, step).precision_mode,
+            PrecisionMode::kMixedBf16);
+  EXPECT_EQ(for_strategy(Strategy::kDdp, {}, step), WhatIf());
+  const WhatIf fp16{.precision_mode = PrecisionMode::kFp16};
+  EXPECT_EQ(for_strategy(Strategy::kFsdp, fp16, step), fp16);
+
+  const MemoryParts parts =
+      estimate_memory(step, gpu("h100-sxm"), {512, Strategy::kFsdp}).parts.value();
+  const double cached_gb = static_cast<double>(step.memory.parameter_bytes.value()) / 2e9;
+  EXPECT_LT(parts.activations_gb, cached_gb / 8);
+}
+
 TEST(Checkpointing, IsNotDoneTwice) {
   const WhatIf full{.checkpointing = Checkpointing::kFull};
   const Workload once = apply(full, bundled_gpt2());

@@ -34,13 +34,13 @@ TEST_F(Cli, PredictGivesTheDocumentedJson) {
   EXPECT_EQ(result["workload"].dump(), R"({"measured":null,"name":"gpt2","origin":null})");
 
   const auto& row = result["predictions"][0];
-  EXPECT_THAT(
-      keys_of(row),
-      UnorderedElementsAre("device", "basis", "step_ms", "step_ms_low", "step_ms_high", "speedup",
-                           "peak_memory_gb", "fits", "largest_batch", "memory", "kernel_ms",
-                           "modelled_share", "bound", "phases", "communication_ms",
-                           "exposed_communication_ms", "unsupported_dtypes", "attention",
-                           "tokens_per_s", "tflops", "mfu", "layout", "ops"));
+  EXPECT_THAT(keys_of(row),
+              UnorderedElementsAre("device", "basis", "step_ms", "step_ms_low", "step_ms_high",
+                                   "speedup", "peak_memory_gb", "fits", "largest_batch", "memory",
+                                   "kernel_ms", "modelled_share", "bound", "phases",
+                                   "communication_ms", "exposed_communication_ms", "gpus_per_node",
+                                   "network_gb_per_s", "unsupported_dtypes", "attention",
+                                   "tokens_per_s", "tflops", "mfu", "layout", "ops"));
   EXPECT_THAT(keys_of(row["phases"]),
               UnorderedElementsAre("forward_ms", "backward_ms", "optimizer_ms", "other_ms"));
   EXPECT_THAT(keys_of(row["ops"][0]), UnorderedElementsAre("op", "inputs", "args", "dtype", "phase",

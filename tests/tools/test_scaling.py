@@ -10,6 +10,7 @@ import pytest
 
 from tools.models.convert import nccl, steps
 from tools.models.evaluate.figures import evaluate
+from tools.models.network import fit as network
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,6 +56,23 @@ def test_steps_on_four_gpus_are_within_10_percent(
     assert float(score["mean"]) < 10
 
 
+def test_the_network_fit_finds_the_figures_that_made_its_timings() -> None:
+    true = network.Figures(0.9, 0.05, 1.5, 0.4, 0.8)
+    blank = [
+        network.Timing("one", collective, 8 * nodes, nodes, size, 100, 0, 0)
+        for collective in ("all_reduce", "all_gather")
+        for nodes in (2, 32)
+        for size in (1e5, 1e7, 1e10)
+    ]
+    timings = [timing._replace(time_ms=network.predicted_ms(true, timing)) for timing in blank]
+    assert network.fit(timings) == pytest.approx(true, rel=0.05)
+
+
+def test_the_shipped_network_is_the_fit(shared_data: Path) -> None:
+    timings = network.read_timings(shared_data / "llm-runs/nccl-multinode.csv")
+    assert network.as_csv(timings) == (ROOT / "predict/cost/links/network.csv").read_text()
+
+
 @pytest.mark.parametrize("message_mib", [32, 512])
 def test_a_large_model_on_eight_l40s_waits_for_the_measured_all_reduce(
     shared_data: Path, binary: Path, message_mib: int
@@ -66,6 +84,13 @@ def test_a_large_model_on_eight_l40s_waits_for_the_measured_all_reduce(
     measured_ms = message_ms * gradient_bytes / (message_mib * nccl.MIB)
 
     command = [binary, "predict", llama, "--to", "l40s", "--gpus", "8", "--no-calibration"]
+    printed = subprocess.run([*command, "--format", "json"], check=True, capture_output=True).stdout
+    [any_board] = json.loads(printed)["predictions"]
+    assert any_board["step_ms_low"] < measured_ms < 1.12 * any_board["step_ms_high"]
+
+    # What nccl-tests would print on that board, at the largest size.
+    largest = max(timings[nccl.Series("l40s", "all_reduce", 8)])
+    command += ["--bus-bandwidth", str(2 * 7 / 8 * largest.size_bytes / largest.time_ms / 1e6)]
     output = subprocess.run([*command, "--format", "json"], check=True, capture_output=True).stdout
     [step] = json.loads(output)["predictions"]
     assert step["bound"] == "communication"

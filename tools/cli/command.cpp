@@ -79,10 +79,18 @@ void add_to_option(CLI::App& parser, std::vector<std::string>& to) {
 }
 
 void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
-  add_choice(parser, "--strategy", parallelism.strategy,
-             {{"ddp", Strategy::kDdp}, {"fsdp", Strategy::kFsdp}},
+  using enum Strategy;
+  std::vector<std::pair<std::string, Strategy>> strategies;
+  for (const Strategy strategy : {kDdp, kZero1, kZero2, kFsdp, kHsdp}) {
+    strategies.emplace_back(to_string(strategy), strategy);
+  }
+  add_choice(parser, "--strategy", parallelism.strategy, strategies,
              "How several GPUs share the work (default: ddp)");
-  parser.add_option("--gpus-per-node", parallelism.gpus_per_node, "GPUs in a machine (default: 8)")
+  parallelism.usual_node = parallelism.usual_network = true;
+  parser
+      .add_option("--gpus-per-node", parallelism.gpus_per_node,
+                  "GPUs in a machine (default: as is usual for the GPU)")
+      ->each([&parallelism](const std::string&) { parallelism.usual_node = false; })
       ->transform(whole_number())
       ->type_name("N");
   parser
@@ -91,7 +99,8 @@ void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
       ->type_name("GB/S");
   parser
       .add_option("--network-bandwidth", parallelism.network_gb_per_s,
-                  "Of one node, in one direction (default: 50, which is 400 Gbit/s)")
+                  "Of one node, in one direction (default: as is usual for the GPU)")
+      ->each([&parallelism](const std::string&) { parallelism.usual_network = false; })
       ->type_name("GB/S");
 }
 

@@ -104,6 +104,10 @@ std::string tie_sentence(const Plan& plan) {
                      named < names.size() ? fmt::format(" and {} more", names.size() - named) : "");
 }
 
+bool spans_nodes(const PlanOption& option) {
+  return option.prediction.node && option.gpus > option.prediction.node->gpus;
+}
+
 std::string scaling_sentence(const PlanReport& report, const Plan& plan) {
   return fmt::format(
       "With {}, N GPUs take N times the batch in a step{}.", acronym(report.parallelism.strategy),
@@ -172,7 +176,7 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
   add_if(step.basis == Basis::kDatasheet, "Its model rests on specifications alone.");
   add_if(step.bound == Bound::kHost, "It waits for the CPU, so the host's speed decides.");
   add_if(step.bound == Bound::kCommunication, "It waits for communication, so the links decide.");
-  add_if(best->gpus > report.parallelism.gpus_per_node, "It spans nodes, which is unvalidated.");
+  add_if(spans_nodes(*best), "It spans nodes, so check the network that you would get.");
 
   const auto is_sure = [](const PlanOption& one) { return one.rank && one.concerns.empty(); };
   const auto sure = std::ranges::find_if(plan.options, is_sure);
@@ -192,10 +196,10 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
   if (any([](const PlanOption& option) { return option.gpus > 1; })) {
     assumptions.push_back(scaling_sentence(report, plan));
   }
-  if (any([&](const PlanOption& one) { return one.gpus > report.parallelism.gpus_per_node; })) {
-    assumptions.push_back(fmt::format(
-        "More than {} GPUs span nodes, at {:g} GB/s a node. Those figures are unvalidated.",
-        report.parallelism.gpus_per_node, report.parallelism.network_gb_per_s));
+  if (any(spans_nodes)) {
+    assumptions.emplace_back(
+        "Some options span nodes. Those are each GPU's usual ones, but for what `gpus_per_node=` "
+        "and `network_bandwidth=` say.");
   }
   if (!plan.options.empty()) {
     const StepLayout& layout = plan.options.front().prediction.layout;

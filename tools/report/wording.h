@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 
@@ -31,7 +32,8 @@ inline std::string with_thousands(double value, int decimals = 0) {
 }
 
 inline std::string_view acronym(Strategy strategy) {
-  return strategy == Strategy::kFsdp ? "FSDP" : "DDP";
+  constexpr std::array kNames{"DDP", "FSDP", "ZeRO-1", "ZeRO-2", "HSDP"};
+  return kNames.at(static_cast<std::size_t>(strategy));
 }
 
 }  // namespace wavecast::report

@@ -38,6 +38,13 @@ struct Interconnect {
   double host_gb_per_s = 0;
 };
 
+/// The machine that a GPU usually comes in: the GPUs that its interconnect joins, and their
+/// network.
+struct Node {
+  int gpus = 8;
+  double network_gb_per_s = 50;  ///< Of the whole node, in one direction.
+};
+
 struct Device {
   std::string id;                    ///< "h100-sxm"
   std::string name;                  ///< "NVIDIA H100 80GB HBM3"
@@ -64,6 +71,7 @@ struct Device {
 
   Interconnect interconnect;
   std::vector<std::string> sources;  ///< Where the figures come from.
+  Node node = {};
 };
 
 /// Whether the GPU computes in `dtype` natively: false for bfloat16 before Ampere, float8 before

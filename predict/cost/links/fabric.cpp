@@ -21,11 +21,9 @@ std::span<const EmbeddedFile> collective_files();
 
 namespace {
 
-constexpr double kBytesPerMib = 1 << 20;
-
 /// By Collective.
-constexpr std::array<std::string_view, 3> kCollectiveNames{"all_reduce", "all_gather",
-                                                           "reduce_scatter"};
+constexpr std::array<std::string_view, 5> kCollectiveNames{
+    "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send_recv"};
 
 struct MeasuredSystem {
   const Device* device = nullptr;
@@ -64,15 +62,9 @@ const MeasuredSystem& nearest_system(const Device& device) {
   });
 }
 
-/// The bytes that cross each link of a ring, for one byte of the tensor. An all-reduce is a
-/// reduce-scatter and an all-gather. nccl-tests' bus bandwidth is this times bytes over time.
-double ring_traffic(Collective collective, int gpus) {
-  return (collective == Collective::kAllReduce ? 2.0 : 1.0) * (gpus - 1) / gpus;
-}
-
 CollectiveCurve ring_curve(Collective collective, int gpus, double gb_per_s, double latency_ms) {
   return {.latency_ms = latency_ms,
-          .ms_per_mib = ring_traffic(collective, gpus) * kBytesPerMib / (gb_per_s * 1e6)};
+          .ms_per_mib = ring_traffic(collective, gpus) * ms_per_mib_at(gb_per_s)};
 }
 
 /// The curve of the next GPU count that `system` has, for `gpus` on links of `gb_per_s`.
@@ -94,42 +86,70 @@ Collective collective_named(std::string_view name) {
   return static_cast<Collective>(found - kCollectiveNames.begin());
 }
 
-double CollectiveCurve::ms(double bytes) const {
-  const double mib = bytes / kBytesPerMib;
-  return latency_ms + ms_per_root_mib * std::sqrt(mib) + ms_per_mib * mib;
+Node node_of(const Device& device, const Parallelism& parallelism) {
+  const Node& usual = device.node;
+  const int gpus = parallelism.usual_node ? usual.gpus : parallelism.gpus_per_node;
+  return {gpus, parallelism.usual_network ? usual.network_gb_per_s * gpus / usual.gpus
+                                          : parallelism.network_gb_per_s};
 }
 
-Fabric::Fabric(Collective collective, const Device& device, const Parallelism& parallelism) {
-  const int local_gpus = std::min(parallelism.gpus, parallelism.gpus_per_node);
-  if (parallelism.gpus > local_gpus) {
-    const double nodes = std::ceil(static_cast<double>(parallelism.gpus) / local_gpus);
-    network_ = ring_curve(collective, parallelism.gpus, parallelism.network_gb_per_s,
-                          2 * std::log2(nodes) * judged::kNetworkHopMs);
+Fabric::Fabric(Collective collective, RankGroup group, const Device& device,
+               const Parallelism& parallelism) {
+  const Node node = node_of(device, parallelism);
+  const Placement placement = place(group, node.gpus);
+  if (placement.nodes > 1) {
+    // A node holds parts of as many groups as the stride, and all cross at once. Each GPU reaches
+    // the network by its link to the host.
+    const int senders = collective == Collective::kSendRecv ? 1 : placement.local;
+    network_ = NetworkLevel(collective, placement,
+                            std::min(node.network_gb_per_s / std::min(group.stride, node.gpus),
+                                     senders * device.interconnect.host_gb_per_s));
+    basis_ = placement.nodes > most_measured_nodes() ? Basis::kDatasheet : Basis::kSibling;
   }
-  if (local_gpus == 1) return;
+  if (placement.local == 1) return;
 
-  const double link_gb_per_s = device.interconnect.gb_per_s;
-  const bool measured = has_measured_collectives(device);
-  const CollectiveCurve nearest =
-      borrowed_curve(nearest_system(device), collective, local_gpus, link_gb_per_s);
+  // Neither of these was measured. Each loads the links of a node as some all-gather does.
+  if (collective == Collective::kSendRecv) {
+    local_share_ = 2;
+    join_node(Collective::kAllGather, 2, device, parallelism);
+  } else if (collective == Collective::kAllToAll) {
+    local_share_ = static_cast<double>(placement.local) / placement.ranks;
+    join_node(Collective::kAllGather, placement.local, device, parallelism);
+  } else {
+    join_node(collective, placement.local, device, parallelism);
+    return;
+  }
+  margin_ = std::max(margin_, judged::kBorrowedLinkMargin);
+  basis_ = std::max(basis_, Basis::kSibling);
+}
+
+void Fabric::join_node(Collective collective, int gpus, const Device& device,
+                       const Parallelism& parallelism) {
+  const CollectiveCurve nearest = system_curve(collective, gpus, device);
   if (parallelism.bus_gb_per_s) {
-    likely_ = {ring_curve(collective, local_gpus, *parallelism.bus_gb_per_s, nearest.latency_ms)};
+    likely_ = {ring_curve(collective, gpus, *parallelism.bus_gb_per_s, nearest.latency_ms)};
     margin_ = judged::kKnownLinkMargin;
-  } else if (!is_on_pcie(device)) {
+    return;
+  }
+  if (!is_on_pcie(device)) {
+    const bool measured = has_measured_collectives(device) &&
+                          gpus <= nearest_system(device).curves[0].rbegin()->first;
     likely_ = {nearest};
     margin_ = measured ? judged::kKnownLinkMargin : judged::kBorrowedLinkMargin;
-  } else {
-    // On PCIe the board decides more than the card does, and any card may sit in any board.
-    const double crossings = has_peer_access(device) ? 1 : 2;
-    for (const MeasuredSystem& system : measured_systems()) {
-      if (!is_on_pcie(*system.device)) continue;
-      possible_.push_back(borrowed_curve(system, collective, local_gpus, link_gb_per_s));
-      likely_.push_back(borrowed_curve(system, collective, local_gpus, link_gb_per_s / crossings));
-    }
-    if (measured) likely_ = {nearest};
-    possible_.insert(possible_.end(), likely_.begin(), likely_.end());
-    margin_ = judged::kUnknownLinkMargin;
+    if (!measured) basis_ = std::max(basis_, Basis::kSibling);
+    return;
   }
+  // On PCIe the board decides more than the card does, and any card may sit in any board.
+  const double link_gb_per_s = device.interconnect.gb_per_s;
+  const double crossings = has_peer_access(device) ? 1 : 2;
+  for (const MeasuredSystem& system : measured_systems()) {
+    if (!is_on_pcie(*system.device)) continue;
+    possible_.push_back(borrowed_curve(system, collective, gpus, link_gb_per_s));
+    likely_.push_back(borrowed_curve(system, collective, gpus, link_gb_per_s / crossings));
+  }
+  possible_.insert(possible_.end(), likely_.begin(), likely_.end());
+  margin_ = judged::kUnknownLinkMargin;
+  basis_ = std::max(basis_, has_peer_access(device) ? Basis::kSibling : Basis::kDatasheet);
 }
 
 CollectiveTime Fabric::within_node(double bytes) const {
@@ -145,13 +165,15 @@ CollectiveTime Fabric::within_node(double bytes) const {
   return time;
 }
 
-// A ring is a pipeline, and runs at the pace of its slowest link.
 CollectiveTime Fabric::time(double bytes) const {
-  const CollectiveTime local = within_node(bytes);
-  const double network_ms = network_.ms(bytes);
-  return {std::max(local.ms, network_ms),
-          std::max(local.low_ms, network_ms / judged::kUnknownLinkMargin),
-          std::max(local.high_ms, network_ms * judged::kUnknownLinkMargin)};
+  const CollectiveTime local = within_node(bytes * local_share_);
+  const CollectiveTime far = network_.time(bytes);
+  return {std::max(local.ms, far.ms), std::max(local.low_ms, far.low_ms),
+          std::max(local.high_ms, far.high_ms)};
+}
+
+CollectiveCurve system_curve(Collective collective, int gpus, const Device& device) {
+  return borrowed_curve(nearest_system(device), collective, gpus, device.interconnect.gb_per_s);
 }
 
 bool has_measured_collectives(const Device& device) {
@@ -162,27 +184,21 @@ bool has_peer_access(const Device& device) { return !is_consumer_card(device.nam
 
 bool is_on_pcie(const Device& device) { return device.interconnect.kind == "pcie"; }
 
-void check(const Parallelism& parallelism) {
-  const auto check_count = [](int count, std::string_view what) {
-    if (count < 1) throw InputError(fmt::format("{} must be 1 or more, not {}.", what, count));
-  };
-  const auto check_bandwidth = [](double gb_per_s, std::string_view what) {
-    if (gb_per_s >= 1e-3 && gb_per_s <= 1e5) return;
-    throw InputError(fmt::format(
-        "the {} bandwidth is in gigabytes a second, from 0.001 to 100000, and cannot be {}.", what,
-        gb_per_s));
-  };
-  check_count(parallelism.gpus, "the number of GPUs");
-  check_count(parallelism.gpus_per_node, "the number of GPUs in a node");
-  if (parallelism.bus_gb_per_s) check_bandwidth(*parallelism.bus_gb_per_s, "bus");
-  check_bandwidth(parallelism.network_gb_per_s, "network");
+CollectiveTime collective_time(Collective collective, double bytes, const Device& device,
+                               const Parallelism& parallelism, RankGroup group) {
+  assert(bytes >= 0);
+  check(parallelism);
+  if (group.ranks < 1 || group.stride < 1 ||
+      group.ranks - 1 > (parallelism.gpus - 1) / group.stride) {
+    throw InputError(fmt::format("a group of {} ranks at a stride of {} is not among {} GPUs.",
+                                 group.ranks, group.stride, parallelism.gpus));
+  }
+  return Fabric(collective, group, device, parallelism).time(bytes);
 }
 
 CollectiveTime collective_time(Collective collective, double bytes, const Device& device,
                                const Parallelism& parallelism) {
-  assert(bytes >= 0);
-  check(parallelism);
-  return Fabric(collective, device, parallelism).time(bytes);
+  return collective_time(collective, bytes, device, parallelism, {parallelism.gpus});
 }
 
 }  // namespace wavecast

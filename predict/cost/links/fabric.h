@@ -4,34 +4,36 @@
 #include <string_view>
 #include <vector>
 
+#include "cost/links/curve.h"
+#include "cost/links/network.h"
+#include "wavecast/basis.h"
 #include "wavecast/collectives.h"
 
 namespace wavecast {
 
-/// A latency, a bandwidth, and a term for the sizes between, at which NCCL has yet to fill the
-/// links. The terms are fitted by tools/models/convert/nccl.py.
-struct CollectiveCurve {
-  double latency_ms = 0;
-  double ms_per_root_mib = 0;
-  double ms_per_mib = 0;
-
-  [[nodiscard]] double ms(double bytes) const;
-};
-
-/// One collective among `parallelism.gpus` of a GPU, at any size.
+/// One collective in a group of the job's GPUs, at any size. The links within a node and the
+/// network work as a pipeline, so the slower of the two sets its time.
 class Fabric {
  public:
-  Fabric(Collective collective, const Device& device, const Parallelism& parallelism);
+  Fabric(Collective collective, RankGroup group, const Device& device,
+         const Parallelism& parallelism);
 
   [[nodiscard]] CollectiveTime time(double bytes) const;
 
+  /// Whether these links were measured, or others like them, or none.
+  [[nodiscard]] Basis basis() const { return basis_; }
+
  private:
+  void join_node(Collective collective, int gpus, const Device& device,
+                 const Parallelism& parallelism);
   [[nodiscard]] CollectiveTime within_node(double bytes) const;
 
   std::vector<CollectiveCurve> likely_;    ///< Their geometric mean is the estimate.
   std::vector<CollectiveCurve> possible_;  ///< The range reaches each of these.
   double margin_ = 1;                      ///< And at least this factor, either way.
-  CollectiveCurve network_;                ///< All zero on one node.
+  double local_share_ = 1;                 ///< The bytes for those curves, for each of the op's.
+  NetworkLevel network_;
+  Basis basis_ = Basis::kMeasured;
 };
 
 /// From its op's name, such as "all_reduce".
@@ -40,12 +42,12 @@ Collective collective_named(std::string_view name);
 /// Whether the curves were fitted to a system of this GPU.
 bool has_measured_collectives(const Device& device);
 
+/// The curve that tools/models/convert/nccl.py fitted to that system, or to the one most like it.
+CollectiveCurve system_curve(Collective collective, int gpus, const Device& device);
+
 /// False for GeForce cards, whose driver sends what they exchange through the host's memory.
 bool has_peer_access(const Device& device);
 
 bool is_on_pcie(const Device& device);
-
-/// Throws InputError for a count or a bandwidth that cannot be.
-void check(const Parallelism& parallelism);
 
 }  // namespace wavecast

@@ -8,7 +8,13 @@
 
 namespace wavecast {
 
-enum class Collective : std::uint8_t { kAllReduce, kAllGather, kReduceScatter };
+enum class Collective : std::uint8_t {
+  kAllReduce,
+  kAllGather,
+  kReduceScatter,
+  kAllToAll,  ///< Its bytes are all that one rank holds, its own part included.
+  kSendRecv,  ///< Each rank sends its bytes to the next of the group.
+};
 
 struct CollectiveTime {
   double ms = 0;
@@ -20,5 +26,12 @@ struct CollectiveTime {
 /// Throws InputError for a count or a bandwidth that cannot be.
 CollectiveTime collective_time(Collective collective, double bytes, const Device& device,
                                const Parallelism& parallelism);
+
+/// The same within `group`, while all the other groups of its shape do likewise.
+CollectiveTime collective_time(Collective collective, double bytes, const Device& device,
+                               const Parallelism& parallelism, RankGroup group);
+
+/// The node that `parallelism` states, or the GPU's usual one where it asks for that.
+Node node_of(const Device& device, const Parallelism& parallelism);
 
 }  // namespace wavecast

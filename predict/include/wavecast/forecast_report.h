@@ -40,7 +40,8 @@ struct ForecastReport {
   std::string name;
   std::optional<std::string> origin;
   std::optional<Measured> measured;
-  std::optional<Parallelism> parallelism;  ///< None: as the workload ran.
+  /// With the node of the first destination. None: as the workload ran.
+  std::optional<Parallelism> parallelism;
   Baseline baseline;
   Forecast forecast;
   std::optional<std::vector<OpGroup>> ops;                   ///< If asked for: see `group_ops`.

@@ -75,6 +75,7 @@ struct Prediction {
   /// Of each GPU: the model's FLOPs, without recomputation. None if shapes do not tell them.
   std::optional<double> tflops;
   std::optional<double> mfu;  ///< That as a fraction of the GPU's dense peak for their type.
+  std::optional<Node> node;   ///< With `PredictOptions::parallelism`: the one that was assumed.
 };
 
 struct Forecast {

@@ -57,6 +57,10 @@ class Predictor {
   /// calibrations and a warning, not the prediction.
   [[nodiscard]] Models prepare(Workload& workload, std::vector<Device> devices) const;
 
+  /// The same for a step that `strategy` will spread over GPUs, which may change its precision.
+  [[nodiscard]] Models prepare(Workload& workload, std::vector<Device> devices,
+                               Strategy strategy) const;
+
   /// They point to `models` and into this object.
   [[nodiscard]] PredictOptions options(const Models& models) const;
 

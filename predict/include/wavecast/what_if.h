@@ -44,6 +44,10 @@ void change(const WhatIf& what_if, Workload& workload);
 /// Takes over what a description follows by itself, with no pass.
 void adjust(const WhatIf& what_if, Description& description);
 
+/// Under a strategy that shards, autocast to bfloat16 is taken as mixed-bf16, whether it was asked
+/// for or recorded. Returns `what_if` with that change, if the workload can follow it.
+WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload);
+
 /// The largest batch for which `fits` is yes; 0 if there is none. None where that cannot be told.
 std::optional<std::int64_t> largest_batch(const Workload& workload, const Device& device,
                                           const Parallelism& parallelism = {});

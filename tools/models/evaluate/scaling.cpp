@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "cost/links/fabric.h"
 #include "models/evaluate/files.h"
 #include "models/evaluate/steps.h"
-#include "wavecast/collectives.h"
 #include "wavecast/csv.h"
 #include "wavecast/load.h"
 
@@ -34,7 +34,7 @@ std::vector<Case> all_reduce_cases(const std::filesystem::path& list) {
          .device = device.id,
          .phase = "backward",
          .measured_ms = positive_number(csv, "time_ms"),
-         .predicted_ms = collective_time(Collective::kAllReduce, bytes, device, node).ms});
+         .predicted_ms = system_curve(Collective::kAllReduce, node.gpus, device).ms(bytes)});
   }
   return cases;
 }

@@ -1,0 +1,1 @@
+"""Fits collectives between nodes (docs/scaling.md)."""
