@@ -60,6 +60,10 @@ inline constexpr double kRepeatRunSigma = 0.03;
 /// What a class of kernel adds if no GPU has measured it, so that no residual speaks for it.
 inline constexpr double kNeverMeasuredSigma = 0.15;
 
+/// What the efficient attention backend adds on a later generation where nobody measured it. It is
+/// Ampere's code, and is taken to gain from SMs and clocks alone, but nothing keeps it that fast.
+inline constexpr double kOldCodeSigma = 0.4;
+
 /// A library's op that is scaled as a typical one, for want of shapes: the part that all such ops
 /// share, and each one's own.
 inline constexpr double kNoShapesSharedSigma = 0.12;

@@ -50,6 +50,10 @@ constexpr std::array<ClassTraits, kKernelClasses> kTraits{{
     {"grouped", Family::kConvolution, 0.70, 0.70, 6.0, 0.3},
     {"grouped_input_gradient", Family::kConvolution, 0.60, 0.70, 6.0, 0.3},
     {"grouped_weight_gradient", Family::kConvolution, 0.50, 0.60, 8.0, 0.3},
+    {"volume", Family::kConvolution, 0.70, 0.70, 6.0, 0.2},
+    {"volume_input_gradient", Family::kConvolution, 0.60, 0.70, 6.0, 0.2},
+    {"volume_weight_gradient", Family::kConvolution, 0.50, 0.70, 8.0, 0.2},
+    {"generic_depthwise_gradient", Family::kConvolution, 0.55, 0.65, 8.0, 0.1},
 
     {"flash_attention", Family::kAttention, 0.85, 0.75, 5.0, 0.1},
     {"flash_attention_gradient", Family::kAttention, 0.70, 0.75, 4.0, 0.1},

@@ -1,6 +1,7 @@
 // Kernels come in a few dozen classes, each of which reaches its own share of a GPU's peaks.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -60,6 +61,11 @@ enum class KernelClass : std::uint8_t {
   kGrouped,
   kGroupedInputGradient,
   kGroupedWeightGradient,
+  kVolume,  ///< In three dimensions.
+  kVolumeInputGradient,
+  kVolumeWeightGradient,
+  kGenericDepthwiseGradient,  ///< In float32 with the channels last, which has no kernels of its
+                              ///< own.
 
   kFlashAttention,
   kFlashAttentionGradient,
@@ -75,8 +81,17 @@ enum class KernelClass : std::uint8_t {
 constexpr std::size_t kKernelClasses =
     static_cast<std::size_t>(KernelClass::kRecurrenceGradient) + 1;
 
+/// What has to be measured on a GPU for its kernels to count as known. TF32 and the 16-bit types
+/// share their rates, but are other code.
+struct KernelType {
+  KernelClass kind = KernelClass::kElementwise;
+  bool tf32 = false;
+
+  auto operator<=>(const KernelType&) const = default;
+};
+
 /// What a class is taken to reach before any measurement. These are judgements, and the centres of
-/// the priors that training starts from; docs/accuracy.md says which classes the data has moved.
+/// the priors that training starts from.
 struct ClassTraits {
   std::string_view name;  ///< Stable: model files refer to it.
   Family family;

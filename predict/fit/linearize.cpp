@@ -14,9 +14,10 @@ struct Prior {
   BySource by_class;
 };
 
-// Judgements, checked by leaving GPUs out, of how much each level can matter: a memory type only to
-// bandwidth, a generation of libraries mostly to single classes, and a single product, with its own
-// cooling, to energy.
+// Judgements, checked by leaving GPUs and sources out, of how much each level can matter: a memory
+// type only to bandwidth, a generation of libraries mostly to single classes, and one machine, with
+// its own cooling, to energy. A source that times op by op runs in bursts on data of its choice,
+// so its level says less about training than that of whole steps does.
 constexpr auto kPriors = std::to_array<Prior>({
     {"all", {0.03, 0.05, 0.30, 0.05, 0.20}, {0.25, 0.20, 0.15, 0.40, 0.30}},
     {"memory:", {0, 0.05, 0, 0, 0}, {0, 0.05, 0, 0, 0}},
@@ -24,6 +25,10 @@ constexpr auto kPriors = std::to_array<Prior>({
     {"process:", {0, 0, 0.15, 0, 0}, {}},
     {"kernels:", {0.03, 0, 0.05, 0.10, 0}, {0.06, 0.10, 0.05, 0.25, 0}},
     {"sm:", {0.05, 0.03, 0.10, 0.10, 0}, {0.06, 0.10, 0.08, 0.15, 0}},
+    {"chip:", {0.05, 0.04, 0.15, 0.10, 0}, {0.06, 0.08, 0.06, 0.15, 0}},
+    {"source:", {0.04, 0.03, 0.20, 0.30, 0.20}, {0.05, 0.08, 0.05, 0.30, 0.20}},
+    {"step-source:", {0.02, 0.02, 0.05, 0.20, 0.20}, {0.03, 0.04, 0, 0, 0}},
+    {"run:", {0.03, 0.02, 0.10, 0.10, 0.30}, {0.04, 0.06, 0.04, 0.15, 0.20}},
     {"gpu:", {0.05, 0.04, 0.20, 0.10, 0.30}, {0.08, 0.10, 0.08, 0.15, 0.20}},
     {"timing:", {0.30, 0.20, 0.30, 0.50, 0}, {0.50, 0.30, 0.30, 0.50, 0}},
 });
@@ -54,6 +59,8 @@ Linearized linearize(const Sample& sample, const Corpus& corpus, const Rates& ra
           resource == Resource::kLatency ? at(times, resource) : corrected * share * share * share;
       add(class_term(resource, kernel.kind), part_ms);
       add(shared_term(resource, kernel.unit), part_ms);
+      if (resource == Resource::kCompute && rates.is_slowed_by(kernel.tuning))
+        add(tuning_term(kernel.tuning), part_ms);
       line.predicted_ms += part_ms;
     }
   }
@@ -66,6 +73,7 @@ double precision_of(const Sample& sample, double residual) {
   // By Family: about how far single ops stay from the analytic model at its best rates.
   constexpr std::array<double, kFamilies> kNoise{0.04, 0.15, 0.07, 0.25, 0.10, 0.35};
   constexpr double kStepNoise = 0.12;
+  if (sample.at_most && residual > 0) return 0;
   const double noise =
       sample.is_step() ? kStepNoise : kNoise.at(static_cast<std::size_t>(sample.family()));
   return sample.weight / (noise * std::hypot(noise, residual));
@@ -77,8 +85,13 @@ double prior_sigma(std::string_view group, std::size_t term) {
   if (term == class_term(Resource::kMemory, KernelClass::kElementwise) ||
       term == class_term(Resource::kLaunch, KernelClass::kElementwise))
     return 0;
+  if (term == tuning_term(Tuning::kUsualShape) || term == tuning_term(Tuning::kOddShape))
+    return group == "all" ? 0.15 : 0;
+  if (term % kTermsPerResource >= kKernelClasses + kUnits) return 0;
   if (group == "fp32:shared-issue")
     return term == shared_term(Resource::kCompute, Unit::kFma) ? 0.3 : 0;
+  if (group == "tensor:halved")
+    return term == shared_term(Resource::kCompute, Unit::kTensor) ? 0.15 : 0;
   for (const Prior& prior : kPriors) {
     if (!group.starts_with(prior.level)) continue;
     const bool shared = term % kTermsPerResource >= kKernelClasses;

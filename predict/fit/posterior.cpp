@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "fit/linearize.h"
 
@@ -141,10 +142,9 @@ void calibrate(Weights& weights, std::span<const Sample> samples, const Corpus& 
   if (samples.empty()) return;
   weights = Calibration(weights, samples, corpus).solve();
   const Device& device = *corpus.sources[samples.front().source].device;
-  auto& calibrated = weights.evidence[calibration_group(device)];
-  for (std::size_t kind = 0; kind < kKernelClasses; ++kind) {
-    if (std::ranges::count(samples, static_cast<KernelClass>(kind), &Sample::kind) >= kEnoughRows)
-      calibrated.set(kind);
+  std::map<KernelType, std::ptrdiff_t> rows;
+  for (const Sample& sample : samples) {
+    if (++rows[sample.type()] == kEnoughRows) add_calibration(weights, device, sample.type());
   }
 }
 

@@ -1,24 +1,23 @@
 #include "fit/samples.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
+#include "ops/op_info.h"
+#include "simulate/host_costs.h"
+#include "simulate/simulator.h"
 #include "transfer/origin_settings.h"
 #include "wavecast/error.h"
-#include "wavecast/timeline.h"
 
 namespace wavecast {
 namespace {
-
-// An inference engine's kernels are not PyTorch's: they inform the wider groups, but not the GPU's.
-std::vector<std::string> source_groups(const Device& device, Timing timing) {
-  std::vector<std::string> groups = groups_of(device);
-  if (timing == Timing::kEngine) groups.back() = "timing:engine";
-  return groups;
-}
 
 // None for an op that is unknown or that we misread.
 OpWork as_it_ran(const Op& op) {
@@ -35,23 +34,21 @@ OpWork as_it_ran(const Op& op) {
   }
 }
 
-KernelClass main_class(std::span<const Demand> kernels) {
+const Demand& main_kernel(std::span<const Demand> kernels) {
   const auto rank = [](const Demand& kernel) {
     return std::pair(traits(kernel.kind).family != Family::kMemoryBound,
                      busy_ms(prior_times(kernel)));
   };
   const auto recurrent = std::ranges::find(kernels, Family::kRecurrence,
                                            [](const Demand& k) { return traits(k.kind).family; });
-  return (recurrent != kernels.end() ? recurrent : std::ranges::max_element(kernels, {}, rank))
-      ->kind;
+  return recurrent != kernels.end() ? *recurrent : *std::ranges::max_element(kernels, {}, rank);
 }
 
 }  // namespace
 
 std::vector<Sample> add_samples(const Workload& workload, const Device& device, Corpus& corpus) {
   const Precision precision = recorded_precision(workload, device);
-  corpus.sources.push_back(
-      {&device, workload.timing, workload.name, source_groups(device, workload.timing)});
+  corpus.sources.push_back({&device, workload.timing, workload.name, groups_of(device)});
 
   std::vector<Sample> samples;
   std::unordered_map<std::string, std::size_t> by_identity;
@@ -70,7 +67,9 @@ std::vector<Sample> add_samples(const Workload& workload, const Device& device, 
     lower(as_it_ran(op), device, precision, corpus.kernels);
     sample.end_kernel = corpus.kernels.size();
     if (sample.first_kernel == sample.end_kernel) continue;
-    sample.kind = main_class(corpus.kernels_of(sample));
+    const Demand& main = main_kernel(corpus.kernels_of(sample));
+    sample.kind = main.kind;
+    sample.tf32 = main.tf32;
     by_identity.emplace(key, samples.size());
     samples.push_back(sample);
   }
@@ -79,46 +78,79 @@ std::vector<Sample> add_samples(const Workload& workload, const Device& device, 
 }
 
 std::optional<Sample> add_step(const Workload& workload, const Device& device, Corpus& corpus) {
-  constexpr double kMostHostShare = 0.6;
+  constexpr double kMostHostShare = 0.5;  // Of the step, for a fast host.
   const auto timed = [](const Op& op) { return op.time_ms.has_value(); };
   if (!workload.measured || !workload.measured->step_ms || std::ranges::any_of(workload.ops, timed))
     return std::nullopt;
 
+  // Like ops are one kernel, with the time of them all.
+  const HostCosts host(workload, {.speed = Host::Speed::kFast});
+  std::map<std::string, std::pair<const Op*, double>> distinct;
+  double copies_ms = 0;
+  for (const Op& op : workload.ops) {
+    const auto calls = static_cast<double>(op.count);
+    distinct.try_emplace(identity(op), &op, 0).first->second.second += calls;
+    if (kind_of(op) == OpKind::kTransfer) copies_ms += calls * transfer_ms(op, device);
+  }
   std::vector<Demand> kernels;
   double launches = 0;
-  for (const Op& op : workload.ops) {
+  double host_ms = 0;
+  for (const auto& [op, calls] : std::views::values(distinct)) {
     const std::size_t first = kernels.size();
-    lower(as_it_ran(op), device, {}, kernels);
+    lower(as_it_ran(*op), device, {}, kernels);
+    double own_launches = 0;
     for (Demand& kernel : std::span(kernels).subspan(first)) {
       for (double* amount :
            {&kernel.compute_ms, &kernel.memory_ms, &kernel.energy_ms, &kernel.launches})
-        *amount *= static_cast<double>(op.count);
-      launches += kernel.launches;
+        *amount *= calls;
+      own_launches += kernel.launches;
     }
+    launches += own_launches;
+    if (own_launches > 0)
+      host_ms += std::max(calls * host.op_ms(*op), own_launches * host.launch_ms(*op));
   }
-  const auto step_with = [&](double kernel_ms) {
-    const QueuedOp all{kernel_ms, static_cast<int>(std::min(launches, 1e9))};
-    return replay({&all, 1}).step_ms;
-  };
-  const double step_ms = *workload.measured->step_ms;
-  if (kernels.empty() || step_with(0) > kMostHostShare * step_ms) return std::nullopt;
-  const double gaps_ms = step_with(step_ms) - step_ms;
+  const double step_ms = *workload.measured->step_ms - copies_ms;
+  if (kernels.empty() || step_ms <= 0) return std::nullopt;
+  const bool at_most = host_ms > kMostHostShare * step_ms;
+  const double gaps_ms = at_most ? 0 : launches * kKernelGapMs;
 
-  const auto table = workload.provenance.find("table");
-  const std::string name = table == workload.provenance.end() ? "steps" : table->second;
+  const auto noted = [&](std::string_view key, const std::string& otherwise) {
+    const auto found = workload.provenance.find(key);
+    return found == workload.provenance.end() ? otherwise : found->second;
+  };
+  const std::string name = noted("table", "steps");
   const auto source =
       std::ranges::find_if(corpus.sources,
                            [&](const Source& s) { return s.name == name && s.device == &device; }) -
       corpus.sources.begin();
   if (source == std::ssize(corpus.sources))
-    corpus.sources.push_back({&device, Timing::kKernels, name, groups_of(device)});
+    corpus.sources.push_back({&device, workload.timing, name, groups_of(device), true});
   const std::size_t first = corpus.kernels.size();
   std::ranges::copy(kernels, std::back_inserter(corpus.kernels));
   return Sample{.source = static_cast<std::size_t>(source),
                 .first_kernel = first,
                 .end_kernel = corpus.kernels.size(),
-                .kind = main_class(kernels),
-                .time_ms = step_ms - gaps_ms};
+                .kind = main_kernel(kernels).kind,
+                .time_ms = step_ms - gaps_ms,
+                .at_most = at_most,
+                .model = noted("model", workload.name)};
+}
+
+std::string publisher_of(std::string_view table) {
+  return std::string(table.substr(0, table.find('-')));
+}
+
+void separate_sources(Corpus& corpus) {
+  for (Source& source : corpus.sources) {
+    std::vector<std::string>& groups = source.groups = groups_of(*source.device);
+    groups.pop_back();
+    // An inference engine's kernels are not PyTorch's: they inform the wider groups, not the
+    // chip's.
+    if (source.timing == Timing::kEngine) groups.back() = "timing:engine";
+    const std::string publisher = publisher_of(source.name);
+    groups.push_back((source.has_steps ? "step-source:" : "source:") + publisher);
+    groups.push_back(fmt::format("run:{}/{}", source.name, source.device->id));
+  }
 }
 
 bool is_informative(const Sample& sample, const Corpus& corpus) {
@@ -149,14 +181,17 @@ void balance(std::span<Sample> samples) {
   constexpr double kLongMs = 0.1;
   constexpr double kGrowth = 0.4;      // n rows count as n^0.4.
   constexpr double kStepWeight = 0.5;  // Each mixes the classes in its own way, but has relatives.
-  std::map<std::pair<std::size_t, KernelClass>, double> totals;
+  const auto cell = [](const Sample& sample) {
+    return std::tuple(sample.source, sample.is_step() ? KernelClass() : sample.kind, sample.model);
+  };
+  std::map<std::tuple<std::size_t, KernelClass, std::string>, double> totals;
   for (Sample& sample : samples) {
     sample.weight = std::sqrt(std::min(sample.time_ms / kLongMs, 1.0));
-    totals[{sample.source, sample.kind}] += sample.weight;
+    totals[cell(sample)] += sample.weight;
   }
   for (Sample& sample : samples) {
-    const double total = std::max(totals[{sample.source, sample.kind}], 1.0);
-    sample.weight *= sample.is_step() ? kStepWeight : std::pow(total, kGrowth - 1);
+    sample.weight *= std::pow(std::max(totals[cell(sample)], 1.0), kGrowth - 1) *
+                     (sample.is_step() ? kStepWeight : 1);
   }
 }
 

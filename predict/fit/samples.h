@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cost/model/estimator.h"
@@ -18,6 +19,7 @@ struct Source {
   Timing timing = Timing::kKernels;
   std::string name;
   std::vector<std::string> groups;  ///< Whose effects and heads explain its times.
+  bool has_steps = false;
 };
 
 /// One measured call of an op, or one whole step.
@@ -29,7 +31,11 @@ struct Sample {
   KernelClass kind = KernelClass::kElementwise;  ///< Of its main kernel.
   double time_ms = 0;
   double weight = 1;  ///< How many independent measurements it counts as.
+  bool tf32 = false;
+  bool at_most = false;  ///< The host may have set the pace, so the kernels may have taken less.
+  std::string model;     ///< Of a step. Those of one model, at other batches, err alike.
 
+  [[nodiscard]] KernelType type() const { return {kind, tf32}; }
   [[nodiscard]] bool is_step() const { return op == nullptr; }
   [[nodiscard]] Family family() const { return traits(kind).family; }
 };
@@ -48,9 +54,16 @@ struct Corpus {
 /// op are averaged. The workload and the device must outlive the result.
 std::vector<Sample> add_samples(const Workload& workload, const Device& device, Corpus& corpus);
 
-/// The one sample of a workload that has a step time but no op times. None if it has those, or if
-/// the host may have set its pace. Steps with the same "table" in their provenance share a source.
+/// The one sample of a workload that has a step time but no op times. None if it has those. Steps
+/// with the same "table" in their provenance share a source.
 std::optional<Sample> add_step(const Workload& workload, const Device& device, Corpus& corpus);
+
+/// Who published a table: its name up to the first hyphen.
+std::string publisher_of(std::string_view table);
+
+/// Gives each source groups for its publisher and for its own run, in place of its card's. Those
+/// take up what is peculiar to a way of timing or to one machine, and no prediction has them.
+void separate_sources(Corpus& corpus);
 
 /// Whether a sample says enough about its kernels to be fitted. A short call between two events
 /// shows how fast the host launches instead, and one far above the peak did not run.

@@ -40,13 +40,19 @@ void name_backends(const Routes& routes, const Device& device, Prediction& predi
   prediction.attention.assign(backends.begin(), backends.end());
 }
 
-std::vector<std::string> backend_caveats(const Routes& routes,
-                                         std::span<const Device> destinations) {
+std::vector<std::string> backend_caveats(const Routes& routes, std::span<const Device> destinations,
+                                         const Weights& weights) {
   std::map<BackendRefusal, std::vector<std::string_view>> refusing;
   bool repeats = false;
+  std::vector<std::string_view> untried;
   for (const Attention* attention : attentions_of(routes)) {
     for (const Device& device : destinations) {
-      repeats = repeats || repeats_kv_heads(*attention, choose_backend(*attention, device));
+      const Backend backend = choose_backend(*attention, device);
+      repeats = repeats || repeats_kv_heads(*attention, backend);
+      if (backend == Backend::kEfficient && std::ranges::count(untried, device.id) == 0 &&
+          is_untried_old_code(weights, device, {KernelClass::kEfficientAttention})) {
+        untried.push_back(device.id);
+      }
       if (const auto refusal = refused_backend(*attention, device)) {
         std::vector<std::string_view>& devices = refusing[*refusal];
         if (std::ranges::count(devices, device.id) == 0) devices.push_back(device.id);
@@ -60,6 +66,12 @@ std::vector<std::string> backend_caveats(const Routes& routes,
         fmt::format("No {} attention{}{} on {}: the times shown there assume another backend.",
                     to_string(refusal.backend), refusal.when.empty() ? "" : " ", refusal.when,
                     first_few(devices)));
+  }
+  if (!untried.empty()) {
+    warnings.push_back(fmt::format(
+        "Efficient attention is old code that nobody has measured on {}. It may be much slower "
+        "there than shown, and the range is wider.",
+        first_few(untried)));
   }
   if (repeats) {
     warnings.emplace_back(

@@ -15,7 +15,7 @@ namespace wavecast {
 void name_backends(const Routes& routes, const Device& device, Prediction& prediction);
 
 /// One warning for each reason why a backend that was asked for cannot run as it is.
-std::vector<std::string> backend_caveats(const Routes& routes,
-                                         std::span<const Device> destinations);
+std::vector<std::string> backend_caveats(const Routes& routes, std::span<const Device> destinations,
+                                         const Weights& weights);
 
 }  // namespace wavecast

@@ -9,6 +9,7 @@
 
 #include "forecast/backends.h"
 #include "forecast/caveats.h"
+#include "forecast/ranges.h"
 #include "simulate/footprint.h"
 #include "wavecast/cpu_origin.h"
 #include "wavecast/error.h"
@@ -57,7 +58,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
   for (std::size_t d = 0; d < destinations.size(); ++d) {
     const Device& device = destinations[d];
     const OpTimes times = timer.on(d);
-    Prediction common{.device = device.id, .basis = basis_of(weights, device)};
+    Prediction common{.device = device.id, .basis = step_basis(workload, times.ops)};
     std::ranges::copy_if(dtypes, std::back_inserter(common.unsupported_dtypes),
                          [&](DType dtype) { return !supports(device, dtype); });
     name_backends(timer.routes(), device, common);
@@ -82,7 +83,8 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
     if (const auto laptops = laptop_caveat(workload, destinations, *options.catalog)) {
       warnings.push_back(*laptops);
     }
-    std::ranges::move(backend_caveats(timer.routes(), destinations), std::back_inserter(warnings));
+    std::ranges::move(backend_caveats(timer.routes(), destinations, weights),
+                      std::back_inserter(warnings));
     if (parallelism) {
       std::ranges::move(parallel_caveats(step, *parallelism, destinations),
                         std::back_inserter(warnings));

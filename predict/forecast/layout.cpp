@@ -100,7 +100,8 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
   if (!task.kernel && task.kind == KernelKind::kHostCopy) {
     return {kTransfer, task.op, calls, calls, host_costs_.op_ms(op)};
   }
-  if (!task.kernel) return {kOp, *source, share * calls, calls, host_costs_.op_ms(op)};
+  if (!task.kernel)
+    return {kOp, *source, share * calls, calls, host_costs_.op_ms(op), host_costs_.launch_ms(op)};
   if (task.kind == KernelKind::kCollective) return {kRecord, 0, op.kernels[*task.kernel].time_ms};
   return {kKernel, first_kernel[*source] + *task.kernel,
           task.kind == KernelKind::kCompute ? share : 1};
@@ -110,13 +111,12 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
   Durations durations{program_, std::vector<Duration>(costs_.size())};
   std::map<Collective, Fabric> fabrics;
   for (std::size_t task = 0; task < costs_.size(); ++task) {
-    const auto& [from, index, amount, calls, host_ms] = costs_[task];
+    const auto& [from, index, amount, calls, host_ms, launch_ms] = costs_[task];
     Duration& duration = durations.likely[task];
     switch (from) {
       case TaskCost::From::kOp: {
         const double launches = times.ops[index].launches;
-        const double call_ms =
-            launches > 0 ? std::max(host_ms, launches * host_costs_.launch_ms()) : 0;
+        const double call_ms = launches > 0 ? std::max(host_ms, launches * launch_ms) : 0;
         duration = {times.ops[index].time_ms * amount, launches * calls, call_ms * calls};
         break;
       }

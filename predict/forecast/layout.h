@@ -41,6 +41,7 @@ class Layout {
     double amount = 0;      ///< A factor on that time; the recorded time itself; or the bytes.
     double calls = 0;
     double host_ms = 0;  ///< Of one call.
+    double launch_ms = 0;
   };
 
   struct OpShare {

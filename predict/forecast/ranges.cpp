@@ -1,6 +1,7 @@
 #include "forecast/ranges.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "judgements.h"
@@ -16,6 +17,18 @@ double what_if_sigma(const Graph& step) {
 }
 
 }  // namespace
+
+Basis step_basis(const Workload& step, std::span<const ProjectedOp> ops) {
+  std::array<double, kBases> times_ms{};
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    if (ops[i].method == Method::kFree) continue;
+    times_ms.at(static_cast<std::size_t>(ops[i].basis)) +=
+        ops[i].time_ms * static_cast<double>(step.ops[i].count);
+  }
+  const auto [measured_ms, sibling_ms, datasheet_ms] = times_ms;
+  if (measured_ms > sibling_ms + datasheet_ms) return Basis::kMeasured;
+  return measured_ms + sibling_ms > datasheet_ms ? Basis::kSibling : Basis::kDatasheet;
+}
 
 double kernel_sigma(const Graph& step, const Routes& routes, std::span<const ProjectedOp> ops,
                     std::span<const double> times_ms) {

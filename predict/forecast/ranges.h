@@ -8,6 +8,9 @@
 
 namespace wavecast {
 
+/// The surest basis that at least half of the step's kernel time has.
+Basis step_basis(const Workload& step, std::span<const ProjectedOp> ops);
+
 /// The standard deviation of the log of the summed kernel time. `times_ms` has all the calls of
 /// each op together.
 ///

@@ -34,6 +34,7 @@ struct HostFigures {
   double launch_us = 0;
   double machine_sigma = 0;
   double pageable_gb_per_s = 0;
+  double recurrent_launch_us = 0;  ///< From cuDNN's own loop, with no framework between launches.
 };
 
 const HostFigures& host_figures() {
@@ -42,8 +43,10 @@ const HostFigures& host_figures() {
                   std::array<std::string_view, 1>{"launch_us"});
     csv.next();
     const auto read = [&](std::string_view name) { return csv.number(csv.column(name)).value(); };
-    return HostFigures{read("inference_op_us"), read("training_op_us"), read("library_factor"),
-                       read("launch_us"),       read("machine_sigma"),  read("pageable_gb_per_s")};
+    return HostFigures{read("inference_op_us"),    read("training_op_us"),
+                       read("library_factor"),     read("launch_us"),
+                       read("machine_sigma"),      read("pageable_gb_per_s"),
+                       read("recurrent_launch_us")};
   }();
   return figures;
 }
@@ -91,6 +94,7 @@ HostCosts::HostCosts(const Workload& step, const Host& host) {
   }
   plain_op_ms_ = factor * typical_us / 1e3;
   launch_ms_ = factor * figures.launch_us / 1e3;
+  recurrent_launch_ms_ = factor * figures.recurrent_launch_us / 1e3;
 }
 
 double HostCosts::op_ms(const Op& op) const { return plain_op_ms_ * relative_cost(op); }
@@ -101,8 +105,8 @@ void HostCosts::replace_measured(const Graph& graph, Program& program) const {
     if (call.host_ms <= 0 || call.host_ms > judged::kLoadingMs) continue;
     const Program::Task& task = program.tasks[call.task];
     const Op& op = graph.op(task.op);
-    const double later_ms = static_cast<double>(op.kernels.size() - 1) * launch_ms_;
-    call.host_ms = task.kernel == 0 ? std::max(op_ms(op) - later_ms, launch_ms_) : launch_ms_;
+    const double later_ms = static_cast<double>(op.kernels.size() - 1) * launch_ms(op);
+    call.host_ms = std::max(task.kernel == 0 ? op_ms(op) - later_ms : 0, launch_ms(op));
   }
 }
 

@@ -21,7 +21,9 @@ class HostCosts {
   [[nodiscard]] double op_ms(const Op& op) const;
 
   /// An op that launches many, as an RNN does, takes at least this long for each.
-  [[nodiscard]] double launch_ms() const { return launch_ms_; }
+  [[nodiscard]] double launch_ms(const Op& op) const {
+    return is_recurrent(op) ? recurrent_launch_ms_ : launch_ms_;
+  }
 
   /// Puts these costs in place of the measured ones. Pauses for data loading stay, and so do the
   /// kernels of a CUDA graph, which cost nothing.
@@ -30,6 +32,7 @@ class HostCosts {
  private:
   double plain_op_ms_ = 0;
   double launch_ms_ = 0;
+  double recurrent_launch_ms_ = 0;
 };
 
 /// Of one call of an op that copies between the host and the GPU; 0 for one that only waits.

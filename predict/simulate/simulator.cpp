@@ -17,8 +17,6 @@ namespace {
 
 /// From a launch call to its kernel's start on an idle GPU: the shortest in each trace is 4-10 us.
 constexpr double kLaunchLatencyMs = 0.005;
-/// Between kernels that are queued back to back: each trace's median is 0.8 to 3 us.
-constexpr double kKernelGapMs = 0.001;
 /// Launches that CUDA lets a stream hold before the next one blocks the host.
 constexpr std::size_t kQueueDepth = 1024;
 

@@ -11,6 +11,9 @@
 
 namespace wavecast {
 
+/// Between kernels that are queued back to back: each trace's median is 0.8 to 3 us.
+inline constexpr double kKernelGapMs = 0.001;
+
 /// What a task takes on one GPU.
 struct Duration {
   double time_ms = 0;

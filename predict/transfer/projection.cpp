@@ -1,7 +1,9 @@
 #include "transfer/projection.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
 
 #include "judgements.h"
 
@@ -16,15 +18,27 @@ Spread combined(const Spread& a, const Spread& b) {
           std::sqrt(a.own * a.own + b.own * b.own)};
 }
 
-using Spreads = std::array<Spread, kKernelClasses>;
+// What is known of each type of kernel on one GPU, looked up when it is first asked for.
+class Evidence {
+ public:
+  struct Entry {
+    Spread spread;
+    Basis basis;
+  };
 
-Spreads spreads_on(const Device& device, const Weights& weights) {
-  Spreads spreads;
-  for (std::size_t i = 0; i < kKernelClasses; ++i) {
-    spreads[i] = spread_of(weights, device, static_cast<KernelClass>(i));
+  Evidence(const Device* device, const Weights& weights) : device_(device), weights_(&weights) {}
+
+  const Entry& of(KernelType type) const {
+    std::optional<Entry>& entry = entries_[static_cast<std::size_t>(type.kind)][type.tf32 ? 1 : 0];
+    if (!entry) entry = {spread_of(*weights_, *device_, type), basis_of(*weights_, *device_, type)};
+    return *entry;
   }
-  return spreads;
-}
+
+ private:
+  const Device* device_;
+  const Weights* weights_;
+  mutable std::array<std::array<std::optional<Entry>, 2>, kKernelClasses> entries_;
+};
 
 class Projector {
  public:
@@ -34,9 +48,9 @@ class Projector {
         origin_(origin),
         to_(destination),
         weights_(weights),
-        spreads_(spreads_on(destination.device, weights)) {
+        evidence_(&destination.device, weights),
+        origin_evidence_(origin.device, weights) {
     if (origin.device == nullptr) return;
-    origin_spreads_ = spreads_on(*origin.device, weights);
     same_gpu_ = origin.device->id == to_.device.id;
     same_kernels_ = capability_group(*origin.device) == capability_group(to_.device);
   }
@@ -49,7 +63,11 @@ class Projector {
     if (route.guessed && op.method != Method::kMeasured) {
       op.method = Method::kGuess;
       op.spread = kGuess;
+      op.basis = Basis::kDatasheet;
     }
+    if (op.method == Method::kMeasured) op.basis = Basis::kMeasured;
+    if (route.kind == Route::Kind::kShapes)
+      op.spread = weights_.step_sigmas.widen(op.spread, to_.estimates[route.work].tuning);
     if (route.kind != Route::Kind::kShapes && same_kernels_) limit_by_change(route, op);
     op.time_ms += route.launch_ms + (op.method == Method::kMeasured ? route.idle_ms : 0);
     return op;
@@ -59,18 +77,18 @@ class Projector {
   [[nodiscard]] ProjectedOp from_shapes(const Route& route) const {
     const Estimate& estimate = to_.estimates[route.work];
     const bool memory_bound = traits(estimate.kind).family == Family::kMemoryBound;
-    Spread spread = spreads_[static_cast<std::size_t>(estimate.kind)];
+    auto [spread, basis] = evidence_.of(estimate.type());
     if (estimate.emulated) spread = combined(spread, {judged::kEmulatedSigma, 0});
     return {estimate.time_ms, estimate.launches,
             memory_bound         ? Method::kRoofline
             : estimate.corrected ? Method::kMlp
                                  : Method::kAnalytic,
-            spread};
+            spread, estimate.emulated ? Basis::kDatasheet : basis};
   }
 
   // What is uncertain about the origin enters as far as its time is relied on.
-  [[nodiscard]] Spread origin_spread(KernelClass kind, double reliance) const {
-    return {reliance * origin_spreads_[static_cast<std::size_t>(kind)].shared, 0};
+  [[nodiscard]] Spread origin_spread(KernelType type, double reliance) const {
+    return {reliance * origin_evidence_.of(type).spread.shared, 0};
   }
 
   [[nodiscard]] ProjectedOp by_waves(const Route& route) const {
@@ -83,8 +101,9 @@ class Projector {
       op.launches += kernel.launches;
       if (longest == nullptr || kernel.time_ms > longest->time_ms) longest = &kernel;
     }
-    op.spread = combined(spreads_[static_cast<std::size_t>(longest->kind)],
-                         origin_spread(longest->kind, 1));
+    const auto& [spread, basis] = evidence_.of({longest->kind});
+    op.spread = combined(spread, origin_spread({longest->kind}, 1));
+    op.basis = basis;
     return op;
   }
 
@@ -104,7 +123,7 @@ class Projector {
                                                        : family.carry_far;
     const double residual = std::log(std::max(route.origin_ms, 1e-4) / before.time_ms);
     op.time_ms *= std::exp(residual - (1 - alpha) * std::clamp(residual, -1.0, 1.0));
-    op.spread = combined(op.spread, origin_spread(before.kind, alpha));
+    op.spread = combined(op.spread, origin_spread(before.type(), alpha));
     if (before.emulated && !to_.estimates[route.work].emulated) {
       op.spread = combined(op.spread, {alpha * judged::kEmulatedSigma, 0});
     }
@@ -127,8 +146,8 @@ class Projector {
   const Origin& origin_;
   const Destination& to_;
   const Weights& weights_;
-  Spreads spreads_;
-  Spreads origin_spreads_;
+  Evidence evidence_;
+  Evidence origin_evidence_;
   bool same_gpu_ = false;
   bool same_kernels_ = false;
 };

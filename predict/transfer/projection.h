@@ -13,6 +13,7 @@ struct ProjectedOp {
   double launches = 0;
   Method method = Method::kFree;
   Spread spread{0, 0};
+  Basis basis = Basis::kDatasheet;
 };
 
 /// The GPU that was measured, with the estimates for Routes::works as it ran them.

@@ -131,7 +131,8 @@ TEST(AttentionWhatIf, OverridesTheStepWhereTheBackendCanRunAndSaysWhereNot) {
               testing::ElementsAre(
                   testing::StartsWith("No cudnn attention on v100-sxm2-32gb:"),
                   testing::StartsWith(
-                      "No cudnn attention for this head size on a100-sxm-80gb, rtx-4090, b200:")));
+                      "No cudnn attention for this head size on a100-sxm-80gb, rtx-4090, b200:"),
+                  testing::HasSubstr("nobody has measured on b200")));
 }
 
 TEST(AttentionWhatIf, GroupsAreRepeatedForTheEfficientBackend) {
@@ -142,7 +143,8 @@ TEST(AttentionWhatIf, GroupsAreRepeatedForTheEfficientBackend) {
   EXPECT_THAT(predict_on(grouped, "h100-sxm").kernel_ms / repeated_ms,
               testing::AllOf(testing::Gt(1), testing::Lt(1.3)));
   EXPECT_THAT(on_each_generation(grouped).warnings,
-              testing::ElementsAre(testing::HasSubstr("copied for each head")));
+              testing::ElementsAre(testing::HasSubstr("nobody has measured on b200"),
+                                   testing::HasSubstr("copied for each head")));
 }
 
 TEST(AttentionWhatIf, AMeasuredTimeIsThatOfTheBackendThatRan) {

@@ -1,5 +1,8 @@
 #include "wavecast/host.h"
 
+#include <cmath>
+
+#include "simulate/host_costs.h"
 #include "tables.h"
 #include "wavecast/compare_report.h"
 
@@ -58,7 +61,7 @@ TEST(Host, ATracesHostIsSureOnlyOnItsOwnGpu) {
     return step.step_ms_high / step.step_ms_low;
   };
   EXPECT_LT(width("t4"), 1.2);
-  EXPECT_GT(width("h100-sxm"), 2);
+  EXPECT_NEAR(width("h100-sxm"), std::exp(2 * kZ80 * machine_sigma()), 0.01);
 }
 
 TEST(Host, AStatedOneReplacesATracesLaunchesAndNotItsLoading) {

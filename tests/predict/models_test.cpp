@@ -1,67 +1,15 @@
 // Properties of the shipped models, and the model file.
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
-#include <random>
 
 #include "cost/model/estimator.h"
+#include "predict/random_rows.h"
 #include "predict/tables.h"
 
 namespace wavecast::test {
 namespace {
-
-// Op-table rows with "{0}" for the batch, whose largest tensor stays under 2^40 elements.
-class RandomRows {
- public:
-  std::string next() {
-    const std::string_view dtype = pick({"float32", "float16", "bfloat16"});
-    return fmt::format("{},{},{}", op(), dtype, pick({"forward", "backward"}));
-  }
-
-  // Uniform in its logarithm, and round half of the time.
-  std::int64_t size(int bits) {
-    const std::int64_t power = std::int64_t{1} << (engine_() % bits);
-    return engine_() % 2 == 0 ? power : power + static_cast<std::int64_t>(engine_() % power);
-  }
-
- private:
-  std::string_view pick(std::initializer_list<std::string_view> words) {
-    return words.begin()[engine_() % words.size()];
-  }
-
-  std::string op() {
-    const std::int64_t a = size(14);
-    const std::int64_t b = size(14);
-    const std::int64_t c = size(11);
-    const std::int64_t d = size(11);
-    const std::int64_t side = size(8);
-    const std::int64_t taps = 1 + 2 * static_cast<std::int64_t>(engine_() % 4);
-    const std::string geometry =
-        fmt::format("padding={} stride={} memory_format={}", taps / 2, 1 + engine_() % 2,
-                    pick({"channels_last", "contiguous"}));
-    const std::string heads = fmt::format("{{0}}x{}x{}x{}", size(6), a, 8 * size(5));
-    switch (engine_() % 7) {
-      case 0:
-        return fmt::format("linear,{{0}}x{}x{} {}x{},", c, a, b, a);
-      case 1:
-        return fmt::format("bmm,{{0}}x{}x{} {{0}}x{}x{},", a, c, c, b);
-      case 2:
-        return fmt::format("conv2d,{{0}}x{0}x{1}x{1} {2}x{0}x{3}x{3},{4}", c, side, d, taps,
-                           geometry);
-      case 3:
-        return fmt::format("conv2d,{{0}}x{0}x{1}x{1} {0}x1x{2}x{2},{3}", c, side, taps, geometry);
-      case 4:
-        return fmt::format("scaled_dot_product_attention,{0} {0} {0},is_causal={1}", heads,
-                           engine_() % 2);
-      case 5:
-        return fmt::format("{},{}x{{0}}x{},hidden_size={}", pick({"lstm", "gru"}), side, c, d);
-      default:
-        return fmt::format("{},{{0}}x{}x{},", pick({"gelu", "softmax", "batch_norm", "sum"}), a, b);
-    }
-  }
-
-  std::mt19937_64 engine_{7};
-};
 
 void expect_doubling_never_gains_a_tenth(int row_count, std::span<const Device> devices) {
   RandomRows random;
@@ -128,20 +76,90 @@ TEST(ShippedModels, SayWhatEachGpuRestsOnAndWidenTheRangeToMatch) {
   EXPECT_LT(measured.step_ms_high / measured.step_ms, sibling.step_ms_high / sibling.step_ms);
 }
 
+TEST(Basis, IsThatOfMostOfTheStepsTimeByKindAndTypeOfKernel) {
+  Weights weights;
+  add_evidence(weights, gpu("l40s"), {KernelClass::kTensorProduct}, true);
+  const Models models(weights);
+  const auto basis = [&](const std::string& rows, std::string_view id) {
+    return predict_on(table(rows), id, {.models = &models}).basis;
+  };
+  const std::string large = "linear,8192x4096 4096x4096,";
+  const std::string small = "linear,512x512 512x512,";
+  EXPECT_EQ(basis(large + ",bfloat16\n" + small + ",float32", "l40s"), Basis::kMeasured);
+  EXPECT_EQ(basis(large + ",float32\n" + small + ",bfloat16", "l40s"), Basis::kDatasheet);
+  EXPECT_EQ(basis(large + "tf32=1,float32", "l40s"), Basis::kDatasheet);
+  EXPECT_EQ(basis(large + ",bfloat16", "rtx-4080"), Basis::kSibling);
+  EXPECT_EQ(basis(large + ",bfloat16", "a10"), Basis::kDatasheet);
+}
+
+TEST(ShippedModels, CudnnBenchmarkHelpsOddConvolutionsMostAndNeverHurts) {
+  const auto gain = [](const std::string& row) {
+    const Prediction p = predict_on(table(row + "\n" + row + " benchmark=1"), "a100-sxm-80gb");
+    return p.ops[0].time_ms / p.ops[1].time_ms;
+  };
+  const double usual = gain("conv2d,64x256x56x56 256x256x3x3,padding=1");
+  EXPECT_GE(usual, 1);
+  EXPECT_GT(gain("conv3d,16x24x32x64x64 24x24x3x3x3,padding=1"), usual);
+}
+
+TEST(ShippedModels, AnRnnsLayersOverlapUnlessItHasTwoDirections) {
+  const auto time_ms = [](std::string_view args) {
+    const std::string row = fmt::format("lstm,512x8x256,hidden_size=256 {}", args);
+    return predict_on(table(row), "h100-sxm").kernel_ms;
+  };
+  EXPECT_LT(time_ms("num_layers=6"), 3 * time_ms("num_layers=1"));
+  EXPECT_GT(time_ms("num_layers=6 bidirectional=1"), 4 * time_ms("num_layers=1 bidirectional=1"));
+}
+
+TEST(ShippedModels, WarnOfEfficientAttentionWhereNobodyMeasuredIt) {
+  const std::string heads = "4x32x4096x64";
+  const Workload workload = table(
+      fmt::format("scaled_dot_product_attention,{0} {0} {0},backend=efficient,bfloat16", heads));
+  const std::array devices{gpu("h100-sxm"), gpu("b200")};
+  const Forecast forecast = predict(workload, devices);
+  EXPECT_THAT(forecast.warnings, testing::Contains(testing::HasSubstr("measured on b200.")));
+  const Prediction& b200 = forecast.predictions[1];
+  EXPECT_GT(b200.kernel_ms, 0.75 * forecast.predictions[0].kernel_ms);
+  EXPECT_GT(b200.step_ms_high, 1.6 * b200.step_ms);
+}
+
 TEST(Ranges, DoNotAverageOutOverAStep) {
   std::string rows;
   for (int i = 1; i <= 200; ++i)
     rows += fmt::format("linear,8192x{0} 4096x{0},,bfloat16\n", 4096 + 64 * i);
   const Prediction p = predict_on(table(rows), "rtx-4080");
   const Spread spread =
-      spread_of(Models::builtin().weights(), gpu("rtx-4080"), KernelClass::kTensorProduct);
-  EXPECT_NEAR(std::log(p.step_ms_high / p.step_ms), 1.28 * spread.shared, 0.01);
+      spread_of(Models::builtin().weights(), gpu("rtx-4080"), {KernelClass::kTensorProduct});
+  const double sigma = std::hypot(spread.shared, Models::builtin().weights().step_sigmas.any);
+  EXPECT_NEAR(std::log(p.step_ms_high / p.step_ms), 1.28 * sigma, 0.01);
 }
 
 TEST(ModelFile, RoundTripsAndIsSmall) {
   const std::string bytes = serialize(Models::builtin().weights());
   EXPECT_EQ(serialize(parse_weights(bytes, "a.model")), bytes);
   EXPECT_LT(bytes.size(), 5'000'000);
+}
+
+TEST(ModelFile, SaysWhatWasFittedAndRefusesOtherFeatures) {
+  const Weights& weights = Models::builtin().weights();
+  EXPECT_EQ(weights.about.at("seed"), "1");
+  EXPECT_EQ(weights.about.at("data").size(), 16);
+  std::string bytes = serialize(weights);
+  bytes.replace(bytes.find("in_channels"), 2, "no");
+  EXPECT_THAT([&] { parse_weights(bytes, "a.model"); }, refuses("not this release's features"));
+}
+
+TEST(ModelFile, ANetworkWithFewerFeaturesReadsTheFirstOnes) {
+  constexpr Eigen::Index kReleased = 28;
+  Weights weights = Models::builtin().weights();
+  Network& network = weights.of(Family::kTensorProduct).network;  // It uses 24.
+  for (Eigen::ArrayXf* values : {&network.low, &network.high, &network.mean, &network.scale})
+    values->conservativeResize(kReleased);
+  network.layers.front().weights.conservativeResize(Eigen::NoChange, kReleased);
+  const Models older(parse_weights(serialize(weights), "a.model"));
+  const Workload workload = table("linear,777x4096 4096x4096,,bfloat16");
+  EXPECT_FLOAT_EQ(predict_on(workload, "h100-sxm", {.models = &older}).kernel_ms,
+                  predict_on(workload, "h100-sxm").kernel_ms);
 }
 
 TEST(ModelFile, AnyOtherFileIsRefusedByName) {

@@ -194,6 +194,16 @@ def test_tf32_settings_are_recorded() -> None:
     }
 
 
+def test_cudnn_benchmark_is_recorded_for_both_passes() -> None:
+    def step() -> None:
+        backward(functional.conv1d(gpu(1, 4, 4), gpu(4, 4, 1, grad=True)))
+        torch.backends.cudnn.benchmark = True
+        backward(functional.conv2d(gpu(1, 4, 4, 4), gpu(4, 4, 1, 1, grad=True)))
+
+    convolutions = [op for op in once(step)["ops"] if op["name"].startswith("conv")]
+    assert [op["args"].get("benchmark") for op in convolutions] == [None, None, "1", "1"]
+
+
 @pytest.mark.parametrize("lengths", [lambda n: [n] * 4, lambda n: torch.full((4,), n).cuda()])
 def test_ctc_takes_its_lengths_in_either_form(lengths: Callable[[int], Any]) -> None:
     def step() -> None:

@@ -253,7 +253,7 @@ void predictions(const Workload& capture) {
                                                    .parallelism = eight,
                                                    .schedule = true});
   const Prediction& first = forecast.predictions.at(0);
-  expect(first.device == "h100-sxm" && to_string(first.basis) == "measured");
+  expect(first.device == "h100-sxm" && to_string(first.basis) == "datasheet");
   expect(first.step_ms_low < first.step_ms && first.step_ms < first.step_ms_high);
   expect(first.kernel_ms > first.phases.forward_ms && first.modelled_share > 0.9);
   expect(first.communication_ms > 0 && first.exposed_communication_ms <= first.step_ms);

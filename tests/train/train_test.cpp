@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "models/train/network_fit.h"
+#include "models/train/step_ranges.h"
 #include "models/train/train.h"
 #include "models/train/training_set.h"
 #include "predict/tables.h"
@@ -59,9 +60,34 @@ TEST(Training, LearnsALevelAndAShapeEffectThatCarryToAGpuLeftOut) {
   EXPECT_TRUE(report.keeps_mlp);
 
   const Weights& without = result.folds.at("hopper");
-  EXPECT_EQ(basis_of(without, gpu("h100-sxm")), Basis::kDatasheet);
+  EXPECT_EQ(basis_of(without, gpu("h100-sxm"), {KernelClass::kTensorProduct}), Basis::kDatasheet);
   EXPECT_FALSE(without.effects.contains("sm:90"));
   EXPECT_LT(mean_error(without, "h100-sxm"), 0.2);
+}
+
+TEST(Training, TakesOneSourcesSlownessForTheSourcesAndNotForItsCards) {
+  std::vector<Workload> workloads;
+  for (const char* name : {"a", "b", "c", "slow"}) {
+    const bool slow = name == std::string_view("slow");
+    Workload& run = workloads.emplace_back(
+        as_measured(table(products(1024)), slow ? "a100-sxm-80gb" : "a100-sxm-40gb"));
+    run.name = name;
+    for (Op& op : run.ops) *op.time_ms *= slow ? 1.5 : 1;
+  }
+  const train::Result result = train::fit(workloads, Catalog::builtin(), {.effort = 0.1});
+  EXPECT_LT(mean_error(result.weights, "a100-sxm-80gb"), 0.12);
+  EXPECT_FALSE(result.weights.effects.contains("gpu:a100-sxm-80gb"));
+}
+
+TEST(Training, WidensEachKindOfStepsRangeUntilItHoldsFourInFive) {
+  std::array<std::vector<train::LeftOutStep>, 2> sources;
+  for (int i = 1; i <= 100; ++i) {
+    sources[0].push_back({0.001 * i, {{1, {0, 0}, Tuning::kTuned}}});
+    sources[1].push_back({-0.005 * i, {{1, {0, 0}, Tuning::kOddShape}}});
+  }
+  const StepSigmas sigmas = train::fit_step_sigmas(sources);
+  EXPECT_NEAR(1.28 * sigmas.any, 0.08, 0.01);
+  EXPECT_NEAR(1.28 * std::hypot(sigmas.any, sigmas.odd_shape), 0.4, 0.03);
 }
 
 TEST(Training, GivesTheSameBytesTwice) {

@@ -43,7 +43,8 @@ void add_evaluate(CLI::App& app) {
       ->required();
   parser.add_option("--models", arguments.models, "Test this model file, not the built-in one")
       ->option_text("FILE");
-  parser.add_option("--folds", arguments.folds, "Models fitted without each GPU: see 'train'")
+  parser
+      .add_option("--folds", arguments.folds, "Models that left a GPU or a source out: see 'train'")
       ->option_text("DIR");
   parser.add_option("--only", arguments.only, "Run the tests with this in their names")
       ->option_text("TEXT");

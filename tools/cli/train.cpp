@@ -40,7 +40,9 @@ void add_train(CLI::App& app) {
   parser.add_option("--output", arguments.output, "The model file to write, for --models")
       ->type_name("FILE")
       ->required();
-  parser.add_option("--folds", arguments.folds, "Also write the models that leave each GPU out")
+  parser
+      .add_option("--folds", arguments.folds,
+                  "Also write the models that leave a GPU or a source out")
       ->type_name("DIR");
   parser.add_option("--seed", arguments.seed, "The same seed gives the same models (default: 1)")
       ->transform(whole_number())

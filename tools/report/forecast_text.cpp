@@ -26,7 +26,7 @@ struct BasisMeaning {
 constexpr std::array<BasisMeaning, 3> kBasisMeanings{{
     {Basis::kMeasured, "measurements of this GPU"},
     {Basis::kSibling, "measurements of a related GPU"},
-    {Basis::kDatasheet, "specifications alone"},
+    {Basis::kDatasheet, "specifications and other generations"},
 }};
 
 std::string flagged_device(const Prediction& row) {
@@ -77,7 +77,7 @@ std::string basis_note(const std::vector<Prediction>& rows) {
     if (std::ranges::count(rows, entry.basis, &Prediction::basis) == 0) continue;
     parts.push_back(fmt::format("{} ({})", entry.meaning, to_string(entry.basis)));
   }
-  return fmt::format("Basis: a GPU's model rests on {}.", fmt::join(parts, " or "));
+  return fmt::format("Basis: most of the kernels' time rests on {}.", fmt::join(parts, " or "));
 }
 
 std::string modelled_note(const std::vector<Prediction>& rows) {

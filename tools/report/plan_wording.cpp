@@ -168,8 +168,9 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
     caveats.push_back(doubt_sentence(concern, *best, report));
   }
   const Prediction& step = best->prediction;
-  add_if(step.basis == Basis::kSibling, "Its model rests on measurements of a related GPU.");
-  add_if(step.basis == Basis::kDatasheet, "Its model rests on specifications alone.");
+  add_if(step.basis == Basis::kSibling, "Most of its time rests on measurements of a related GPU.");
+  add_if(step.basis == Basis::kDatasheet,
+         "Most of its time rests on specifications and other generations.");
   add_if(step.bound == Bound::kHost, "It waits for the CPU, so the host's speed decides.");
   add_if(step.bound == Bound::kCommunication, "It waits for communication, so the links decide.");
   add_if(best->gpus > report.parallelism.gpus_per_node, "It spans nodes, which is unvalidated.");

@@ -52,6 +52,11 @@ std::string record_settings(const Request& request, Provenance settings, Workloa
     // A stored job that names no conditions had the usual ones, and must still be found.
     if (request.text(key) != value) settings[key] = request.text(key);
   }
+  for (Op& op : plan.ops) {
+    if (!is_convolution(op)) continue;
+    op.args.erase("benchmark");
+    if (request.text("cudnn_benchmark") == "on") op.args["benchmark"] = "1";
+  }
   plan.provenance.insert(settings.begin(), settings.end());
   return fmt::format("{}", settings);
 }

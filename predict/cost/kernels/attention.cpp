@@ -56,6 +56,10 @@ void lower_repetition(const Lowering& lower, const Attention& a) {
 
 }  // namespace
 
+const char* const kAttentionFeatures =
+    "matrices queries keys head_size group waves last_wave last_double_wave queries_pad128 "
+    "queries_pad192 head_pad64 causal gradient flash efficient cudnn keys_over_l2";
+
 void Lowering::operator()(const Attention& attention) const {
   Attention a = attention;
   const Backend backend = choose_backend(a, device);

@@ -15,8 +15,10 @@ void lower(const OpWork& work, const Device& device, const Precision& precision,
       work.tf32 && !precision.forced ? Precision{*work.tf32, *work.tf32} : precision;
   const std::size_t first = kernels.size();
   for (const Work& part : work.parts) std::visit(Lowering{device, own, kernels}, part);
-  if (!work.typical) return;
-  for (Demand& kernel : std::span(kernels).subspan(first)) kernel.features.reset();
+  // No network has seen an emulated kernel, and a stand-in's exact shape means nothing.
+  for (Demand& kernel : std::span(kernels).subspan(first)) {
+    if (work.typical || kernel.emulated) kernel.features.reset();
+  }
 }
 
 void Lowering::operator()(const MemoryKernel& kernel) const {
@@ -36,6 +38,7 @@ Demand& Lowering::emit(KernelClass kind, const Work& work, const MathUnit& math,
                 .compute_ms = compute_ms,
                 .memory_ms = dram_ms(device, bytes(work)),
                 .energy_ms = energy_ms(device, math, spent_flops),
+                .tf32 = math.unit == Unit::kTensor && math.item_bytes == 4,
                 .emulated = math.emulated};
   const auto ratios = {std::log(compute_ms / demand.memory_ms),
                        std::log(compute_ms * math.flops_per_ms / flops(work)),
@@ -45,6 +48,22 @@ Demand& Lowering::emit(KernelClass kind, const Work& work, const MathUnit& math,
   const auto rest = std::ranges::transform(ratios, demand.features.emplace().begin(), narrow).out;
   std::ranges::transform(shape, rest, narrow);
   return kernels.emplace_back(demand);
+}
+
+std::string feature_names(Family family) {
+  const std::string ratios = "intensity waste time ";
+  switch (family) {
+    case Family::kMemoryBound:
+      return "";
+    case Family::kConvolution:
+      return ratios + kConvolutionFeatures;
+    case Family::kAttention:
+      return ratios + kAttentionFeatures;
+    case Family::kRecurrence:
+      return ratios + kRecurrenceFeatures;
+    default:
+      return ratios + kProductFeatures;
+  }
 }
 
 double alignment(double size, double limit) {

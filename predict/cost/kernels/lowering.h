@@ -26,6 +26,12 @@ struct Lowering {
                std::initializer_list<double> shape) const;
 };
 
+/// The names of each kind of work's `shape`, which are defined beside the values.
+extern const char* const kProductFeatures;
+extern const char* const kConvolutionFeatures;
+extern const char* const kAttentionFeatures;
+extern const char* const kRecurrenceFeatures;
+
 /// log2 of the largest power of two, up to `limit`, that divides `size`.
 double alignment(double size, double limit);
 

@@ -23,6 +23,10 @@ std::size_t row_alignment(const Product& p, double item_bytes) {
 
 }  // namespace
 
+const char* const kProductFeatures =
+    "batch m n k_bytes waves last_wave last_wide_wave m_pad128 n_pad128 m_pad32 n_pad32 n_pad256 "
+    "b_over_l2 a_over_l2 m_alignment n_alignment k_alignment transpose_a transpose_b fp8 vector";
+
 void Lowering::operator()(const Product& product) const {
   const Product& p = product;
   MathUnit math =
@@ -62,20 +66,6 @@ void Lowering::operator()(const Product& product) const {
         !tensor && p.transpose_b ? 1.0 : 0,
         kind == KernelClass::kFp8Product ? 1.0 : 0,
         p.m == 1 ? 1.0 : 0});
-}
-
-// Each step is a product with the hidden state, whose weights may stay in L2, and a gate kernel.
-void Lowering::operator()(const Recurrence& recurrence) const {
-  const Recurrence& r = recurrence;
-  const MathUnit math = math_unit(device, r.dtype, precision.tf32_cudnn);
-  const double width = r.gates * r.hidden;
-  const Gemm step{1, r.batch, r.gradient ? r.hidden : width, r.gradient ? width : r.hidden};
-  Demand& demand = emit(r.gradient ? KernelClass::kRecurrenceGradient : KernelClass::kRecurrence, r,
-                        math, r.steps * tiled_ms(step, math, device),
-                        {std::log(r.batch), std::log(r.hidden), std::log(r.steps), r.gates,
-                         r.gradient ? 1.0 : 0, math.unit == Unit::kTensor ? 1.0 : 0});
-  demand.memory_ms = r.steps * cached_ms(device, bytes(r) / r.steps);
-  demand.launches = 2 * r.steps;
 }
 
 }  // namespace wavecast

@@ -48,6 +48,8 @@ Estimate sum_up(std::span<const Demand> kernels, std::span<const KernelEstimate>
     if (rank <= longest) continue;
     longest = rank;
     sum.kind = kernels[i].kind;
+    sum.tf32 = kernels[i].tf32;
+    sum.tuning = kernels[i].tuning;
     sum.emulated = kernels[i].emulated;
     sum.corrected = times[i].trust > 0.5;
   }

@@ -14,8 +14,12 @@ struct Estimate {
   double time_ms = 0;
   double launches = 0;
   KernelClass kind = KernelClass::kElementwise;  ///< Of the kernel that takes longest.
-  bool corrected = false;                        ///< Whether a network had a say in that kernel.
-  bool emulated = false;                         ///< Whether it is in a type that the GPU lacks.
+  bool tf32 = false;
+  Tuning tuning = Tuning::kTuned;
+  bool corrected = false;  ///< Whether a network had a say in that kernel.
+  bool emulated = false;   ///< Whether it is in a type that the GPU lacks.
+
+  [[nodiscard]] KernelType type() const { return {kind, tf32}; }
 };
 
 /// One kernel takes `latency_ms + busy_ms · exp(correction)`.

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "cost/model/weights.h"
 #include "wavecast/error.h"
@@ -15,6 +16,7 @@ static_assert(std::endian::native == std::endian::little, "model files are littl
 
 constexpr std::string_view kMagic = "wavecast model\n";
 constexpr std::uint32_t kVersion = 1;
+constexpr const char* kStepSigmas = "step_sigmas";
 constexpr float kMaxValue = 1e3;  // Far above any weight, and low enough that no layer overflows.
 constexpr float kMaxEffect = 5;
 constexpr std::size_t kMaxLayers = 5;
@@ -26,7 +28,8 @@ Eigen::MatrixXf scalar(double value) {
   return Eigen::MatrixXf::Constant(1, 1, static_cast<float>(value));
 }
 
-void flatten(const FamilyWeights& family, const std::string& prefix, Matrices& all) {
+void flatten(const FamilyWeights& family, const std::string& prefix, const std::string& features,
+             Matrices& all) {
   Eigen::MatrixXf& spread = all[prefix + "spread"] = Eigen::MatrixXf(2, kBases);
   for (Eigen::Index i = 0; i < spread.cols(); ++i) {
     const Spread& value = family.spread.at(static_cast<std::size_t>(i));
@@ -36,7 +39,8 @@ void flatten(const FamilyWeights& family, const std::string& prefix, Matrices& a
 
   const Network& network = family.network;
   if (network.empty()) return;
-  Eigen::MatrixXf& inputs = all[prefix + "inputs"] = Eigen::MatrixXf(kFeatures, 4);
+  all[fmt::format("{}features/{}", prefix, features)] = scalar(1);
+  Eigen::MatrixXf& inputs = all[prefix + "inputs"] = Eigen::MatrixXf(network.mean.size(), 4);
   inputs << network.low, network.high, network.mean, network.scale;
   for (std::size_t i = 0; i < network.layers.size(); ++i) {
     all[fmt::format("{}weights/{}", prefix, i)] = network.layers[i].weights;
@@ -58,7 +62,18 @@ class Reader {
     read_matrices();
     Weights weights;
     read_effects(weights);
-    for (std::size_t i = 0; i < kFamilies; ++i) read_family(family_prefix(i), weights.families[i]);
+    for (std::size_t i = 0; i < kFamilies; ++i) {
+      check_features(i);
+      read_family(family_prefix(i), weights.families[i]);
+    }
+    if (matrices_.contains(kStepSigmas)) {
+      const Eigen::MatrixXf sigmas = get(kStepSigmas, 2, 1).cwiseMax(0).cwiseMin(kMaxEffect);
+      weights.step_sigmas = {sigmas(0), sigmas(1)};
+    }
+    each("about/", [&](const std::string& entry, const std::string& /*key*/) {
+      const std::size_t slash = entry.find('/');
+      weights.about[entry.substr(0, slash)] = entry.substr(slash + 1);
+    });
     return weights;
   }
 
@@ -139,6 +154,16 @@ class Reader {
     }
   }
 
+  // The file's are the first of ours, or else its network would be told other things than it
+  // learnt.
+  void check_features(std::size_t family) const {
+    each(family_prefix(family) + "features/",
+         [&](const std::string& names, const std::string& key) {
+           if (!feature_names(static_cast<Family>(family)).starts_with(names))
+             fail(fmt::format("'{}' are not this release's features", key));
+         });
+  }
+
   void read_family(const std::string& prefix, FamilyWeights& family) const {
     const Eigen::MatrixXf spread =
         get(prefix + "spread", 2, kBases).cwiseMax(0).cwiseMin(kMaxEffect);
@@ -152,13 +177,15 @@ class Reader {
   }
 
   void read_network(const std::string& prefix, Network& network) const {
-    const Eigen::MatrixXf& inputs = get(prefix + "inputs", kFeatures, 4);
+    const Eigen::MatrixXf& inputs = get(prefix + "inputs", -1, 4);
+    if (std::cmp_greater(inputs.rows(), kFeatures))
+      fail(fmt::format("'{}inputs' has the wrong size", prefix));
     network.low = inputs.col(0);
     network.high = inputs.col(1);
     network.mean = inputs.col(2);
     network.scale = inputs.col(3);
     if ((network.scale < 0.01F).any()) fail(fmt::format("'{}inputs' is out of range", prefix));
-    Eigen::Index width = kFeatures;
+    Eigen::Index width = inputs.rows();
     for (std::size_t i = 0; i < kMaxLayers; ++i) {
       const std::string key = fmt::format("{}weights/{}", prefix, i);
       if (i > 0 && !matrices_.contains(key)) break;
@@ -193,7 +220,12 @@ std::string serialize(const Weights& weights) {
           scalar(1);
     }
   }
-  for (std::size_t i = 0; i < kFamilies; ++i) flatten(weights.families[i], family_prefix(i), all);
+  for (std::size_t i = 0; i < kFamilies; ++i)
+    flatten(weights.families[i], family_prefix(i), feature_names(static_cast<Family>(i)), all);
+  all[kStepSigmas] =
+      Eigen::Vector2d(weights.step_sigmas.any, weights.step_sigmas.odd_shape).cast<float>();
+  for (const auto& [key, text] : weights.about)
+    all[fmt::format("about/{}/{}", key, text)] = scalar(1);
 
   std::string bytes(kMagic);
   const auto put_number = [&](auto value) {

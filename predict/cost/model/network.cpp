@@ -37,10 +37,11 @@ void apply_layer(const Network::Layer& layer, const float* input, float* output)
 
 // Eigen vectorises a loop over columns, but not the same written with `colwise()`.
 NetworkInput prepare(const Network& network, const Eigen::MatrixXf& features) {
-  constexpr float kFadeWidth = 2;  // In units of a feature's scale.
-  NetworkInput input{features, Eigen::RowVectorXf(features.cols())};
+  constexpr float kFadeWidth = 2;                  // In units of a feature's scale.
+  const Eigen::Index known = network.mean.size();  // An older file knows only the first ones.
+  NetworkInput input{features.topRows(known), Eigen::RowVectorXf(features.cols())};
   for (Eigen::Index i = 0; i < features.cols(); ++i) {
-    const auto raw = features.col(i).array();
+    const auto raw = features.col(i).head(known).array();
     const auto clamped = raw.max(network.low).min(network.high);
     input.features.col(i) = (clamped - network.mean) / network.scale;
     input.trust[i] = std::exp(-((raw - clamped) / (kFadeWidth * network.scale)).square().sum());

@@ -1,8 +1,9 @@
 // Sustained rates: how far each class of kernel stays from a GPU's peaks.
 //
 // There are too few GPUs to learn this from their specifications, so it is a sum of small effects,
-// one for each group that the GPU belongs to, from "all" down to the GPU itself. A group that was
-// never measured has no effect, and the GPU falls back on its wider groups.
+// one for each group that the GPU belongs to, from "all" down to its chip. A group that was never
+// measured has no effect, and the GPU falls back on its wider groups. Only a calibration gives a
+// card an effect of its own: in the data, one card's quirk cannot be told from its source's.
 #pragma once
 
 #include <array>
@@ -19,7 +20,8 @@
 
 namespace wavecast {
 
-/// "all", "memory:hbm", "kernels:hopper", "sm:90", "gpu:h200" and the like, widest first.
+/// "all", "memory:hbm", "kernels:hopper", "sm:90", "chip:GH100", "gpu:h200" and the like, widest
+/// first.
 std::vector<std::string> groups_of(const Device& device);
 std::string own_group(const Device& device);
 std::string capability_group(const Device& device);
@@ -28,11 +30,13 @@ std::string capability_group(const Device& device);
 enum class Resource : std::uint8_t { kCompute, kMemory, kEnergy, kLatency, kLaunch };
 constexpr std::size_t kResources = static_cast<std::size_t>(Resource::kLaunch) + 1;
 
-/// Each resource has a term for every class, and one for every unit that its classes share.
-constexpr std::size_t kTermsPerResource = kKernelClasses + kUnits;
+/// Each resource has a term for every class, and one for every unit that its classes share, and one
+/// for each way of tuning.
+constexpr std::size_t kTermsPerResource = kKernelClasses + kUnits + kTunings;
 constexpr std::size_t kTerms = kResources * kTermsPerResource;
 std::size_t class_term(Resource resource, KernelClass kind);
 std::size_t shared_term(Resource resource, Unit unit);
+std::size_t tuning_term(Tuning tuning);
 std::string term_name(std::size_t term);
 
 /// Natural logarithms of factors on time, by term: positive is slower.
@@ -66,6 +70,11 @@ class Rates {
   Rates(const Effects& effects, const std::vector<std::string>& groups);
 
   [[nodiscard]] Times times(const Demand& demand) const;
+
+  /// False where that effect is below zero, and so does not count.
+  [[nodiscard]] bool is_slowed_by(Tuning tuning) const {
+    return factors_[tuning_term(tuning)] >= 1;
+  }
 
   /// What the source that measured this GPU with `timing` added to a call of this class.
   [[nodiscard]] double launch_ms(Timing timing, KernelClass kind) const;

@@ -4,50 +4,65 @@
 #include <cmath>
 
 #include "judgements.h"
+#include "wavecast/architecture.h"
 
 namespace wavecast {
 namespace {
 
-std::string architecture_group(const Device& device) {
-  return "architecture:" + device.architecture;
+std::string calibration_group(const Device& device) { return "calibration:" + device.id; }
+
+std::string evidence_key(const std::string& group, KernelType type) {
+  return type.tf32 ? group + ":tf32" : group;
 }
 
-bool measured(const Weights& weights, const std::string& group, KernelClass kind) {
-  const auto found = weights.evidence.find(group);
-  return found != weights.evidence.end() && found->second.test(static_cast<std::size_t>(kind));
+void note(Weights& weights, const std::string& group, KernelType type) {
+  weights.evidence[evidence_key(group, type)].set(static_cast<std::size_t>(type.kind));
+}
+
+bool measured(const Weights& weights, const std::string& group, KernelType type) {
+  const auto found = weights.evidence.find(evidence_key(group, type));
+  return found != weights.evidence.end() && found->second.test(static_cast<std::size_t>(type.kind));
 }
 
 }  // namespace
 
-void add_evidence(Weights& weights, const Device& device, KernelClass kind, bool op_by_op) {
-  weights.evidence["all"].set(static_cast<std::size_t>(kind));
-  for (const auto group :
-       {op_by_op ? own_group : calibration_group, capability_group, architecture_group}) {
-    weights.evidence[group(device)].set(static_cast<std::size_t>(kind));
-  }
+void add_evidence(Weights& weights, const Device& device, KernelType type, bool op_by_op) {
+  note(weights, "all", {type.kind});
+  note(weights, op_by_op ? own_group(device) : calibration_group(device), type);
+  note(weights, capability_group(device), type);
 }
 
-Basis basis_of(const Weights& weights, const Device& device) {
-  const auto has = [&](auto group) { return weights.evidence.contains(group(device)); };
-  if (has(own_group) || has(calibration_group)) return Basis::kMeasured;
-  return has(architecture_group) ? Basis::kSibling : Basis::kDatasheet;
+void add_calibration(Weights& weights, const Device& device, KernelType type) {
+  note(weights, calibration_group(device), type);
 }
 
-// For one class, only a GPU that runs the same kernels counts as a sibling.
-Basis basis_of(const Weights& weights, const Device& device, KernelClass kind) {
-  if (measured(weights, own_group(device), kind)) return Basis::kMeasured;
-  return measured(weights, capability_group(device), kind) ? Basis::kSibling : Basis::kDatasheet;
+Basis basis_of(const Weights& weights, const Device& device, KernelType type) {
+  return measured(weights, calibration_group(device), type) ? Basis::kMeasured
+                                                            : spread_basis(weights, device, type);
 }
 
-std::string calibration_group(const Device& device) { return "calibration:" + device.id; }
+// Only a GPU that runs the same kernels counts as a sibling.
+Basis spread_basis(const Weights& weights, const Device& device, KernelType type) {
+  if (measured(weights, own_group(device), type)) return Basis::kMeasured;
+  return measured(weights, capability_group(device), type) ? Basis::kSibling : Basis::kDatasheet;
+}
+
+bool is_untried_old_code(const Weights& weights, const Device& device, KernelType type) {
+  const bool old = type.kind == KernelClass::kEfficientAttention ||
+                   type.kind == KernelClass::kEfficientAttentionGradient;
+  return old && architecture_of(device).warp_group_mma &&
+         !measured(weights, capability_group(device), {type.kind});
+}
 
 // A few rows settle a class's level on a GPU, but say little about any one shape.
-Spread spread_of(const Weights& weights, const Device& device, KernelClass kind) {
-  const auto& by_basis = weights.of(traits(kind).family).spread;
-  Spread spread = by_basis.at(static_cast<std::size_t>(basis_of(weights, device, kind)));
-  if (!measured(weights, "all", kind))
+Spread spread_of(const Weights& weights, const Device& device, KernelType type) {
+  const auto& by_basis = weights.of(traits(type.kind).family).spread;
+  Spread spread = by_basis.at(static_cast<std::size_t>(spread_basis(weights, device, type)));
+  if (!measured(weights, "all", {type.kind}))
     spread.shared = std::hypot(spread.shared, judged::kNeverMeasuredSigma);
-  if (measured(weights, calibration_group(device), kind)) {
+  if (is_untried_old_code(weights, device, type))
+    spread.shared = std::hypot(spread.shared, judged::kOldCodeSigma);
+  if (measured(weights, calibration_group(device), type)) {
     const double at_best = by_basis[static_cast<std::size_t>(Basis::kMeasured)].shared;
     spread.shared = std::min(spread.shared, std::hypot(at_best, spread.own / 3));
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bitset>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <string>
@@ -22,6 +23,18 @@ struct Spread {
   double own = 0.25;     ///< Of each distinct op, beyond that.
 };
 
+/// What a step's range needs besides its ops' spreads, when it is predicted from shapes alone.
+/// These are deviations of the logarithm too, and all of a step's ops share them.
+struct StepSigmas {
+  double any = 0;        ///< For other software, cooling and data.
+  double odd_shape = 0;  ///< In addition, for a convolution that cuDNN's rules were not made for.
+
+  [[nodiscard]] Spread widen(Spread spread, Tuning tuning) const {
+    spread.shared = std::hypot(spread.shared, any, tuning == Tuning::kOddShape ? odd_shape : 0);
+    return spread;
+  }
+};
+
 struct FamilyWeights {
   Network network;                    ///< Empty: the analytic model stands alone.
   std::array<Spread, kBases> spread;  ///< By Basis.
@@ -34,8 +47,12 @@ struct FamilyWeights {
 struct Weights {
   Effects effects;
   std::array<FamilyWeights, kFamilies> families;
-  /// The classes that were measured, by "gpu:", "sm:" and "architecture:" group, and on "all".
+  /// The classes that were measured, by "gpu:", "calibration:" and "sm:" group, and on "all".
+  /// Those that ran in TF32 have a key of their own.
   std::map<std::string, std::bitset<kKernelClasses>, std::less<>> evidence;
+  StepSigmas step_sigmas;
+  /// What was fitted and how, such as {"seed", "1"}.
+  std::map<std::string, std::string, std::less<>> about;
 
   [[nodiscard]] const FamilyWeights& of(Family family) const {
     return families[static_cast<std::size_t>(family)];
@@ -43,19 +60,25 @@ struct Weights {
   FamilyWeights& of(Family family) { return families[static_cast<std::size_t>(family)]; }
 };
 
-/// Notes that `kind` was measured on `device`: op by op, or else only within whole steps, which
+/// Notes that `type` was measured on `device`: op by op, or else only within whole steps, which
 /// tell as much as a calibration does.
-void add_evidence(Weights& weights, const Device& device, KernelClass kind, bool op_by_op);
+void add_evidence(Weights& weights, const Device& device, KernelType type, bool op_by_op);
 
-/// What the model of `device` rests on: as a whole, and for one class.
-Basis basis_of(const Weights& weights, const Device& device);
-Basis basis_of(const Weights& weights, const Device& device, KernelClass kind);
+/// Notes that a calibration measured `type`, which says nothing of other GPUs.
+void add_calibration(Weights& weights, const Device& device, KernelType type);
 
-/// The key of `evidence` for the classes that a calibration of `device` measured.
-std::string calibration_group(const Device& device);
+/// What the estimate for a kernel of this type rests on, as users are told.
+Basis basis_of(const Weights& weights, const Device& device, KernelType type);
 
-/// How far the estimate for a kernel of this class may be off on `device`.
-Spread spread_of(const Weights& weights, const Device& device, KernelClass kind);
+/// Which of its family's spreads applies: the same, but only measurements op by op count.
+Basis spread_basis(const Weights& weights, const Device& device, KernelType type);
+
+/// Whether this is the efficient attention backend, which is Ampere's code, on a later generation
+/// where nobody measured it.
+bool is_untried_old_code(const Weights& weights, const Device& device, KernelType type);
+
+/// How far the estimate for a kernel of this type may be off on `device`.
+Spread spread_of(const Weights& weights, const Device& device, KernelType type);
 
 /// The model file (docs/models.md). Reading throws InputError, which calls the file `name`.
 std::string serialize(const Weights& weights);

@@ -47,7 +47,9 @@ Convolution geometry(const Call& call, std::size_t rank, bool transposed) {
   }
   Convolution conv{.batch = input_rank == rank + 2 ? call.size(0, 0) : 1,
                    .channels_last = call.text("memory_format").starts_with("channels_last"),
-                   .dtype = call.dtype()};
+                   .dtype = call.dtype(),
+                   .volume = rank == 3,
+                   .benchmark = call.flag("benchmark")};
   const double channels = call.size(0, -static_cast<std::int64_t>(rank) - 1);
   conv.groups = call.number("groups", transposed ? 1 : channels / call.size(1, 1));
   conv.out_channels = call.size(1, 0);

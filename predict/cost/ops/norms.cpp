@@ -53,6 +53,7 @@ Parts row_norm(const Call& call) {
   constexpr double kInstructions = 12;
   constexpr double kInstructionsPerRow = 12000;
   constexpr double kGradientInstructions = 40;
+  constexpr double kCycles = 3.5;  // One block's for an element, from KernelBench's rows of 16 MB.
   const double elements = call.elements(0);
   const double bytes = elements * call.item_bytes();
   if (!call.gradient()) {
@@ -61,7 +62,7 @@ Parts row_norm(const Call& call) {
     const double evicted = std::min(row * call.item_bytes() / kEvictedRowBytes, 1.0);
     return {MemoryKernel{KernelClass::kRowNorm,
                          (kShortRowPasses + kEvictedRowPasses * evicted) * bytes,
-                         (kInstructions + kInstructionsPerRow / row) * elements}};
+                         (kInstructions + kInstructionsPerRow / row) * elements, 1, kCycles * row}};
   }
   const bool affine = call.needs_grad(1, "weight");
   return {MemoryKernel{KernelClass::kRowNormGradient, (affine ? 6 : 4) * bytes,

@@ -1,5 +1,7 @@
 // RNNs as cuDNN runs them: one product over all time steps for the inputs, then the recurrence.
 #include "cost/ops/call.h"
+
+#include <algorithm>
 #include "cost/ops/memory_kernels.h"
 
 namespace wavecast {
@@ -61,8 +63,13 @@ Parts recurrent(const Call& call) {
 
   const double passes = layers.count * layers.directions;
   if (states) {
-    parts.emplace_back(
-        Recurrence{backward, steps * passes, batch, layers.hidden, gates, call.dtype()});
+    // A layer starts on a step as soon as the one below has done it, so layers run in a wavefront.
+    // With two directions it needs the whole sequence, and only those two run together.
+    const double side_by_side = layers.directions > 1
+                                    ? layers.directions
+                                    : std::max(steps * passes / (steps + passes - 1), 1.0);
+    parts.emplace_back(Recurrence{backward, steps * passes, batch, layers.hidden, gates,
+                                  call.dtype(), side_by_side});
   }
   if (weights) {
     product(passes, width, layers.hidden, rows, true);

@@ -51,6 +51,8 @@ struct Convolution {
   bool dilated = false;
   bool channels_last = false;
   DType dtype = DType::kFloat32;
+  bool volume = false;     ///< It has three dimensions.
+  bool benchmark = false;  ///< `cudnn.benchmark`: cuDNN times its kernels, and takes the fastest.
 };
 
 using Backend = AttentionBackend;
@@ -86,6 +88,7 @@ struct Recurrence {
   double hidden = 1;
   double gates = 1;  ///< 4 for an LSTM, 3 for a GRU.
   DType dtype = DType::kFloat32;
+  double side_by_side = 1;  ///< How many of the steps can run at once.
 };
 
 using Work = std::variant<MemoryKernel, Product, Convolution, Attention, Recurrence>;

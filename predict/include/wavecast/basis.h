@@ -6,11 +6,11 @@
 
 namespace wavecast {
 
-/// What a GPU's model rests on.
+/// What most of a step's kernel time rests on, by the kinds and types of its kernels.
 enum class Basis : std::uint8_t {
-  kMeasured,   ///< Measurements of this GPU.
-  kSibling,    ///< Measurements of the same chip or architecture.
-  kDatasheet,  ///< Specifications alone.
+  kMeasured,   ///< Measurements of such kernels on this GPU.
+  kSibling,    ///< Measurements of them on a GPU that runs the same code.
+  kDatasheet,  ///< Specifications, and other generations of GPUs.
 };
 
 /// How an op's time was predicted.

@@ -94,6 +94,7 @@ def _convolution(bound: Arguments, arguments: Arguments, inputs: list[Tensor]) -
     if memory_format(*inputs[:2]) != torch.contiguous_format:
         arguments["memory_format"] = "channels_last"
     arguments["tf32"] = cudnn_tf32(inputs[0], "conv")
+    arguments["benchmark"] = torch.backends.cudnn.benchmark or None
     kind = "conv_transpose" if bound["transposed"] else "conv"
     return make_op(f"{kind}{inputs[1].dim() - 2}d", inputs, **arguments)
 

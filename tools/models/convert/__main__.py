@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import nccl, neusight, recordings, steps
-from .op_tables import FITTED
+from .op_tables import FITTED, TRANSCRIBED
 from .recording_file import RECORDINGS, RecordingError
 from .table import write_table
 
@@ -35,11 +35,19 @@ def require(found: bool, source: Path) -> None:
         raise FileNotFoundError(errno.ENOENT, "lacks measurements. Check its commit", str(source))
 
 
+def is_there(source: Path) -> bool:
+    """For the transcribed sources, which ./run data cannot fetch."""
+    if not source.is_dir():
+        print(f"warning: the built-in models were also fitted on {source}.", file=sys.stderr)
+    return source.is_dir()
+
+
 def convert_tables(sources: Path, output: Path) -> None:
     test_steps = steps.read_steps(sources / "neusight")
     require(bool(test_steps), sources / "neusight")
     reserved = steps.StepShapes(test_steps)
-    for source, converter in FITTED.items():
+    transcribed = {name: read for name, read in TRANSCRIBED.items() if is_there(sources / name)}
+    for source, converter in (FITTED | transcribed).items():
         tables = converter(sources / source)
         require(bool(tables) and all(tables.values()), sources / source)
         for name, rows in tables.items():
@@ -53,24 +61,39 @@ def convert_tables(sources: Path, output: Path) -> None:
     copy_traces(sources / "traces", output / "test/traces")
 
 
+def reserved_shapes(sources: Path) -> steps.StepShapes:
+    return steps.StepShapes(steps.read_steps(sources / "neusight"))
+
+
 def convert_recordings(sources: Path, output: Path) -> None:
-    reserved = steps.StepShapes(steps.read_steps(sources / "neusight"))
-    recordings.write_workloads(RECORDINGS, reserved, output / "train/recordings")
+    recordings.write_workloads(RECORDINGS, reserved_shapes(sources), output / "train/recordings")
 
 
 # The next two import torch and the models' libraries, which the tables can do without.
 def capture_fitted_steps(sources: Path, output: Path) -> None:
-    from . import timm
+    from . import kernelbench, milabench, timm
 
-    timm.write_fitted_steps(sources / "timm", output / "train/steps")
+    folder = output / "train/steps"
+    timm.write_fitted_steps(sources / "timm", folder)
+    if is_there(sources / "kernelbench"):
+        kernelbench.write_steps(sources / "kernelbench", folder, False, reserved_shapes(sources))
+    if is_there(sources / "milabench"):
+        milabench.write_steps(sources / "milabench", folder, single=False)
 
 
 def capture_test_steps(sources: Path, output: Path, sample_only: bool = False) -> None:
-    from . import llama, timm, traced_models
+    from . import kernelbench, llama, milabench, timm, traced_models
 
     llama.write_steps(sources / "cudnn-frontend", output / "test/llama")
     traced_models.write_steps(output / "test/captures")
     timm.write_test_steps(sources / "timm", output / "test/timm", sample_only)
+    if is_there(sources / "kernelbench"):
+        kernelbench.write_steps(
+            sources / "kernelbench", output / "test/kernelbench", True, reserved_shapes(sources)
+        )
+    if not sample_only and is_there(sources / "milabench"):  # Its tests need the folds.
+        for single in (False, True):
+            milabench.write_steps(sources / "milabench", output / "test/milabench", single)
 
 
 PARTS: dict[str, Callable[[Path, Path], None]] = {

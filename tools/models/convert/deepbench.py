@@ -37,7 +37,7 @@ def _convolution(cells: Cells, width_first: bool) -> Iterator[Call]:
     order = -1 if width_first else 1
     (r, s), (pad_h, pad_w), (stride_h, stride_w) = (cells[i : i + 2][::order] for i in (7, 9, 11))
     inputs = shapes((batch, channels, height, width), (filters, channels, r, s))
-    args = f"stride={stride_h}x{stride_w} padding={pad_h}x{pad_w}"
+    args = f"stride={stride_h}x{stride_w} padding={pad_h}x{pad_w} benchmark=1"
     for (phase, grad), time_ms in zip(PASSES, cells[13:16], strict=True):
         yield "conv2d", inputs, f"{args} {grad}", phase, time_ms
 

@@ -38,7 +38,7 @@ def _call(record: dict[str, str]) -> tuple[str, str, str]:
         batch, inputs, outputs, size = sizes("B", "Input_Channel", "Output_Channel", "Input_Size")
         taps, stride, padding = sizes("Kernel_Szie", "Stride", "Padding")
         tensors = shapes((batch, inputs, size, size), (outputs, inputs, taps, taps))
-        return "conv2d", tensors, f"stride={stride} padding={padding} tf32=0"
+        return "conv2d", tensors, f"stride={stride} padding={padding} tf32=0 benchmark=1"
     matrix = sizes("B", "H")
     if name == "ln":
         return "layer_norm", shapes(matrix, matrix[1:], matrix[1:]), ""

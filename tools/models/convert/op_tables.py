@@ -29,4 +29,7 @@ FITTED: Converters = {
     "triosim": triosim.training,
 }
 
-CONVERTERS: Converters = FITTED | {"vidur": vidur.products}
+# Tables that were made by other means than git, so that a folder of sources may lack them.
+TRANSCRIBED: Converters = {"vidur": vidur.products}
+
+CONVERTERS: Converters = FITTED | TRANSCRIBED

@@ -6,18 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from .recording_file import REHEARSAL, SUFFIX, Record, RecordingError, read_recording
-from .steps import PRODUCTS, StepShapes
-from .table import shapes
+from .steps import StepShapes
 
 Document = dict[str, Any]
-
-
-def _is_reserved(op: Document, reserved: StepShapes) -> bool:
-    tensors = [tensor["shape"] for tensor in op.get("inputs", []) if all(tensor["shape"])]
-    tensors = [shape for shape in tensors if shape]
-    if not tensors or (op["name"] in PRODUCTS and len(tensors) < 2):
-        return False
-    return reserved.has(op["name"], shapes(*tensors))
 
 
 def _timed_ops(workload: Document, reserved: StepShapes) -> Document:
@@ -25,7 +16,7 @@ def _timed_ops(workload: Document, reserved: StepShapes) -> Document:
     ops = [
         {key: value for key, value in op.items() if key != "forward_op"}
         for op in workload["ops"]
-        if op.get("time_ms") and not _is_reserved(op, reserved)
+        if op.get("time_ms") and not reserved.has_op(op)
     ]
     dropped = ("measured", "host_events", "memory", "warnings")
     return {key: value for key, value in workload.items() if key not in dropped} | {"ops": ops}

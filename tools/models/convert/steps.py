@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import neusight
 from .table import Row, Shape, parse_shapes, read_csv, shapes, write_csv
@@ -205,6 +205,14 @@ class StepShapes:
 
     def __contains__(self, row: Row) -> bool:
         return self.has(row.op, row.inputs)
+
+    def has_op(self, op: dict[str, Any]) -> bool:
+        """For an op of a workload file."""
+        tensors = [tensor["shape"] for tensor in op.get("inputs", []) if all(tensor["shape"])]
+        tensors = [shape for shape in tensors if shape]
+        if not tensors or (op["name"] in PRODUCTS and len(tensors) < 2):
+            return False
+        return self.has(op["name"], shapes(*tensors))
 
     def has(self, op: str, inputs: str) -> bool:
         key = op, inputs

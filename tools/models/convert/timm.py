@@ -195,7 +195,8 @@ def _inference(name: str, recipe: Recipe) -> Step:
 @functools.lru_cache(maxsize=len(INFERENCE))  # Tables often ran the same step.
 def _ops(mode: str, model: str, recipe: Recipe) -> list[Document]:
     make_step = _training if mode == "train" else _inference
-    return capture_ops(lambda: make_step(model, recipe))
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        return capture_ops(lambda: make_step(model, recipe))
 
 
 def write_runs(runs: Iterable[Run], folder: Path, **notes: str) -> None:

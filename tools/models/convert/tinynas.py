@@ -25,7 +25,7 @@ def _rows(path: Path, dtype: str, layout: str) -> Iterator[Row]:
         batch, channels, height, width, filters, taps, stride = map(int, match[2].split(","))
         depth = 1 if match[1] == "Depthwise" else channels
         inputs = shapes((batch, channels, height, width), (filters, depth, taps, taps))
-        args = f"stride={stride} padding={taps // 2}{layout}"
+        args = f"stride={stride} padding={taps // 2} benchmark=1{layout}"
         yield Row("conv2d", inputs, "v100-sxm2-16gb", float(match[3]), "engine", args, dtype)
 
 

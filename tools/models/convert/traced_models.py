@@ -16,6 +16,7 @@ def _vgg13() -> Step:
 
 def _resnet50() -> Step:
     """The torch of 2021 updated and zeroed one tensor at a time."""
+    torch.backends.cudnn.benchmark = True
     task = vision.classification(library("torchvision").models.resnet50(), Recipe(batch=32))
     optimizer = torch.optim.SGD(task.model.parameters(), lr=1e-3, momentum=0.9, foreach=False)
     return training_step(task, optimizer, Precision(), set_to_none=False)

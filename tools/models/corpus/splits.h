@@ -1,6 +1,7 @@
 // What is kept from a fit so that it can be tested. Training and evaluation both ask here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -28,7 +29,13 @@ bool is_unseen(const Op& op);
 /// "rtx-pro-6000", or its own id.
 std::string fold_of(const Device& device);
 
-/// Where `wavecast train --folds` puts the models that were fitted without a fold's GPUs.
+/// The publishers that are left out in turn as well, if a store has them. Their times are from
+/// inside running models.
+inline constexpr auto kLeftOutSources =
+    std::to_array<std::string_view>({"kernelbench", "milabench", "timm", "vidur"});
+
+/// Where `wavecast train --folds` puts the models that were fitted without those GPUs or that
+/// source.
 std::string fold_file_name(std::string_view fold);
 
 }  // namespace wavecast::corpus

@@ -1,28 +1,24 @@
-"""Rewrites the recorded figures, the plot and the tables of docs/accuracy.md."""
+"""Rewrites the recorded figures, and the tables, the plot and the CSV of docs/accuracy.md."""
 
 import argparse
 import subprocess
 from pathlib import Path
 
+from ..convert.table import write_csv
 from .figures import Record, evaluate, record, rounded
 from .plot import plot
 
 ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/accuracy.md"
 
-LABELS = {"test": "Test", "part": "Part", "cases": "Cases", "target": "Target"}
+LABELS = {"test": "Test", "cases": "Cases", "target": "Target"}
 FIGURES = {
     "mean": "Mean",
     "median": "Median",
-    "bias": "Bias",
-    "p90": "90th",
     "worst": "Worst",
+    "held": "Range held",
+    "half_width": "Half-width",
     "roofline": "Roofline",
-    "bandwidth": "Bandwidth ratio",
-    "peak": "Peak ratio",
-    "neusight": "NeuSight",
-    "held": "Held",
-    "half_width": "Median half-width",
 }
 
 
@@ -47,32 +43,32 @@ def replace_section(page: str, name: str, table: str) -> str:
     return page[: page.index(start) + len(start)] + table + page[page.index(end) :]
 
 
+def write_by_gpu(scores: list[Record], path: Path) -> None:
+    figures = ["mean", "median", "bias", "p90", "worst", "roofline", "neusight"]
+    rows = ([s["test"], s["part"], s["cases"], *(rounded(s[f]) for f in figures)] for s in scores)
+    write_csv(path, ["test", "gpu", "cases", *figures], rows)
+
+
 def refresh(binary: Path, corpus: Path, folds: Path) -> None:
-    def error_tests(*options: str) -> list[Record]:
-        scores = evaluate(binary, corpus, *options)
+    def error_tests(scores: list[Record]) -> list[Record]:
         return [score for score in scores if score["test"] != "steps-ranges"]
 
-    scores = evaluate(binary, corpus, "--folds", str(folds))
-    ranges = [score for score in scores if score["held"]]
-    phases = error_tests("--by", "phase", "--only", "unseen")
-    with_backward = {score["test"] for score in phases if score["part"] == "backward"}
-    gpus = error_tests("--by", "gpu", "--folds", str(folds))
-    evidence = evaluate(binary, corpus, "--evidence")
-    part_columns = "test part cases mean bias p90 worst roofline"
+    def is_new_source(score: Record) -> bool:
+        return "left-out" in score["test"] or score["test"].startswith("kernelbench")
+
+    with_folds = ("--folds", str(folds))
+    scores = evaluate(binary, corpus, *with_folds)
+    columns = "test cases mean median worst target held half_width roofline"
     tables = {
-        "scores": score_table(
-            [score for score in scores if score["test"] != "steps-ranges"],
-            "test cases mean median p90 worst target roofline bandwidth peak neusight",
-        ),
-        "ranges": score_table(ranges, "test cases held half_width"),
-        "phases": score_table([s for s in phases if s["test"] in with_backward], part_columns),
-        "gpus": score_table(gpus, f"{part_columns} neusight"),
-        "evidence": markdown(list(evidence[0]), [list(row.values()) for row in evidence]),
+        "left-out": score_table(list(filter(is_new_source, scores)), columns),
+        "others": score_table([s for s in error_tests(scores) if not is_new_source(s)], columns),
     }
     page = PAGE.read_text(encoding="utf-8")
     for name, table in tables.items():
         page = replace_section(page, name, table)
-    plot(evaluate(binary, corpus, "--cases"), PAGE.with_suffix(".png"))
+    by_gpu = error_tests(evaluate(binary, corpus, "--by", "gpu", *with_folds))
+    write_by_gpu(by_gpu, PAGE.with_name("accuracy-by-gpu.csv"))
+    plot(evaluate(binary, corpus, "--cases", *with_folds), PAGE.with_suffix(".png"))
     PAGE.write_text(page, encoding="utf-8")
     record(scores)
 

@@ -16,7 +16,8 @@ std::vector<Workload> load_captures(const std::filesystem::path& folder, std::st
   for (const std::filesystem::path& path : files_in(folder, ".json")) {
     Workload step = load(path);
     const auto entry = step.provenance.find(key);
-    if (entry != step.provenance.end() && entry->second == value) steps.push_back(std::move(step));
+    if (key.empty() || (entry != step.provenance.end() && entry->second == value))
+      steps.push_back(std::move(step));
   }
   return steps;
 }

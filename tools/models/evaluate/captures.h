@@ -11,7 +11,8 @@
 
 namespace wavecast::evaluate {
 
-/// The workload files in `folder` that have `value` under `key` in their provenance.
+/// The workload files in `folder` that have `value` under `key` in their provenance, or
+/// all of them for an empty key.
 std::vector<Workload> load_captures(const std::filesystem::path& folder, std::string_view key,
                                     std::string_view value);
 

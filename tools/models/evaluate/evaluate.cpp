@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <map>
 
 #include "models/corpus/splits.h"
@@ -38,7 +39,11 @@ class Inputs {
   }
 
   const Models& models_without(const Device& device) {
-    const std::string name = corpus::fold_file_name(corpus::fold_of(device));
+    return models_without(corpus::fold_of(device));
+  }
+
+  const Models& models_without(std::string_view fold) {
+    const std::string name = corpus::fold_file_name(fold);
     if (const auto loaded = folds_.find(name); loaded != folds_.end()) return loaded->second;
     const std::filesystem::path path = options_.folds.value_or("") / name;
     if (std::error_code error; !std::filesystem::exists(path, error)) {
@@ -104,6 +109,50 @@ Cases test_timm_sample(Inputs& in, Tables& /*rows*/) {
   return captured(in, "timm", "sample", "yes");
 }
 
+Cases left_out(Inputs& in, std::string_view source, std::string_view key, std::string_view value) {
+  return capture_cases(load_captures(in.test_file(source), key, value), in.models_without(source));
+}
+
+Cases test_milabench(Inputs& in, Tables& /*rows*/) {
+  return left_out(in, "milabench", "single", "no");
+}
+
+Cases test_single_samples(Inputs& in, Tables& /*rows*/) {
+  return left_out(in, "milabench", "single", "yes");
+}
+
+Cases test_timm_left_out(Inputs& in, Tables& /*rows*/) { return left_out(in, "timm", "", ""); }
+
+Cases test_kernelbench_left_out(Inputs& in, Tables& /*rows*/) {
+  return left_out(in, "kernelbench", "bound", "gpu");
+}
+
+Cases test_kernelbench_models(Inputs& in, Tables& /*rows*/) {
+  return captured(in, "kernelbench", "kind", "model");
+}
+
+Cases test_kernelbench_convolutions(Inputs& in, Tables& /*rows*/) {
+  return captured(in, "kernelbench", "kind", "conv");
+}
+
+Cases test_kernelbench_chains(Inputs& in, Tables& /*rows*/) {
+  return captured(in, "kernelbench", "kind", "fusion");
+}
+
+Cases test_kernelbench_rnns(Inputs& in, Tables& /*rows*/) {
+  return captured(in, "kernelbench", "kind", "rnn");
+}
+
+Cases test_kernelbench_host(Inputs& in, Tables& /*rows*/) {
+  return captured(in, "kernelbench", "bound", "host");
+}
+
+Cases test_vidur(Inputs& in, Tables& rows) {
+  std::erase_if(rows, [](const Workload& table) { return table.name != "vidur"; });
+  return row_cases(
+      rows, [&](const Device& /*gpu*/) -> const Models& { return in.models_without("vidur"); });
+}
+
 Cases test_traced_captures(Inputs& in, Tables& /*rows*/) {
   Cases cases;
   for (const std::filesystem::path& capture : files_in(in.test_file("captures"), ".json")) {
@@ -142,15 +191,18 @@ Cases test_calibrated(Inputs& in, Tables& rows) {
     const Tables measurements = take_calibration_rows(rows, gpu, kCalibrationRows);
     models.emplace(gpu.id, in.models_without(gpu).calibrated(gpu, measurements));
   }
-  return row_cases(rows, [&](const Device& gpu) -> const Models& { return models.at(gpu.id); });
+  return row_cases(
+      rows, [&](const Device& gpu) -> const Models& { return models.at(gpu.id); }, false);
 }
+
+enum class LeftOut : std::uint8_t { kNothing, kGpus, kSource };
 
 struct Test {
   std::string_view name;
   std::string_view target;
   Cases (*run)(Inputs&, Tables& rows);
   RowFilter rows;  ///< Of the training tables.
-  bool leaves_gpus_out = false;
+  LeftOut left_out = LeftOut::kNothing;
 };
 
 constexpr auto kProducts =
@@ -161,14 +213,28 @@ constexpr auto kCudnnOps = std::to_array<std::string_view>(
 constexpr RowFilter kAllBf16{kProducts, DType::kBFloat16, Shapes::kAll};
 
 constexpr auto kTests = std::to_array<Test>({
+    {"milabench-left-out", "12", test_milabench, {}, LeftOut::kSource},
+    {"milabench-batch-1-left-out", "25", test_single_samples, {}, LeftOut::kSource},
+    {"timm-left-out", "", test_timm_left_out, {}, LeftOut::kSource},
+    {"kernelbench-left-out", "", test_kernelbench_left_out, {}, LeftOut::kSource},
+    {"vidur-left-out",
+     "9",
+     test_vidur,
+     {kProducts, DType::kFloat16, Shapes::kAll},
+     LeftOut::kSource},
+    {"kernelbench-models", "12", test_kernelbench_models},
+    {"kernelbench-convolutions", "median 22", test_kernelbench_convolutions},
+    {"kernelbench-chains", "", test_kernelbench_chains},
+    {"kernelbench-rnns", "30", test_kernelbench_rnns},
+    {"kernelbench-host-bound", "", test_kernelbench_host},
     {"steps", "6.5, worst 25", test_steps},
     {"steps-forward", "10", test_phase<Phase::kForward>},
     {"steps-backward", "10", test_phase<Phase::kBackward>},
     {"steps-pairs", "6.5", test_pairs},
-    {"steps-h100-left-out", "", test_hopper_steps, {}, true},
+    {"steps-h100-left-out", "6.5", test_hopper_steps, {}, LeftOut::kGpus},
     {"bf16-unseen", "6.5", test_rows, {kProducts, DType::kBFloat16}},
-    {"bf16-left-out", "13", test_left_out, kAllBf16, true},
-    {"bf16-calibrated", "9", test_calibrated, kAllBf16, true},
+    {"bf16-left-out", "13", test_left_out, kAllBf16, LeftOut::kGpus},
+    {"bf16-calibrated", "9", test_calibrated, kAllBf16, LeftOut::kGpus},
     {"fp32-unseen", "9", test_rows, {kProducts, DType::kFloat32}},
     {"attention-unseen", "10", test_rows, {kAttention}},
     {"conv-rnn-unseen", "18", test_rows, {kCudnnOps}},
@@ -201,7 +267,9 @@ std::vector<Test> chosen_tests(std::string_view only) {
 
 std::vector<Result> run_tests(const Options& options) {
   const std::vector<Test> tests = chosen_tests(options.only);
-  const auto can_run = [&](const Test& test) { return options.folds || !test.leaves_gpus_out; };
+  const auto can_run = [&](const Test& test) {
+    return options.folds || test.left_out == LeftOut::kNothing;
+  };
   std::vector<RowFilter> filters;
   filters.reserve(tests.size());
   for (const Test& test : tests) filters.push_back(can_run(test) ? test.rows : RowFilter());
@@ -212,11 +280,12 @@ std::vector<Result> run_tests(const Options& options) {
   for (std::size_t i = 0; i < tests.size(); ++i) {
     const Test& test = tests[i];
     Tables own_rows = std::move(rows[i]);
-    results.push_back({.test = test.name,
-                       .target = test.target,
-                       .weighting = test.leaves_gpus_out ? Weighting::kGpus : Weighting::kCases,
-                       .lacks_folds = !can_run(test),
-                       .cases = can_run(test) ? test.run(inputs, own_rows) : Cases()});
+    results.push_back(
+        {.test = test.name,
+         .target = test.target,
+         .weighting = test.left_out == LeftOut::kGpus ? Weighting::kGpus : Weighting::kCases,
+         .lacks_folds = !can_run(test),
+         .cases = can_run(test) ? test.run(inputs, own_rows) : Cases()});
   }
   return results;
 }

@@ -26,7 +26,7 @@ struct Result {
   std::string_view test;
   std::string_view target;
   Weighting weighting = Weighting::kCases;
-  bool lacks_folds = false;  ///< It leaves GPUs out, and did not run.
+  bool lacks_folds = false;  ///< It leaves GPUs or a source out, and did not run.
   std::vector<Case> cases;
 };
 

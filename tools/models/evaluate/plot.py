@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from .figures import Record
 
 PANELS = {
-    "steps": "Steps from shapes alone",
+    "milabench-left-out": "milabench, left out",
+    "timm-left-out": "timm, left out",
+    "kernelbench-left-out": "KernelBench, left out",
+    "steps-h100-left-out": "H100 steps, Hopper left out",
     "steps-pairs": "Steps from another GPU",
     "bf16-unseen": "bf16 products, unseen shapes",
-    "fp32-unseen": "fp32 products, unseen shapes",
-    "attention-unseen": "Attention, unseen shapes",
-    "conv-rnn-unseen": "Conv and RNNs, unseen shapes",
 }
 BAND = 1.25
 FEW_CASES = 500

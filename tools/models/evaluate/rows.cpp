@@ -88,12 +88,14 @@ std::vector<Workload> take_calibration_rows(std::vector<Workload>& tables, const
 }
 
 std::vector<Case> row_cases(std::span<const Workload> tables,
-                            const std::function<const Models&(const Device&)>& models_for) {
+                            const std::function<const Models&(const Device&)>& models_for,
+                            bool as_timed) {
   std::vector<Case> cases;
   for (const Workload& table : tables) {
     const Device& device = origin_of(table);
     Corpus kernels;
     const std::vector<Sample> samples = add_samples(table, device, kernels);
+    if (as_timed) separate_sources(kernels);
     const std::vector<double> predicted_ms =
         predict_samples(samples, kernels, models_for(device).weights());
     for (std::size_t i = 0; i < samples.size(); ++i) {

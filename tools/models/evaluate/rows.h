@@ -37,7 +37,9 @@ std::vector<Workload> take_calibration_rows(std::vector<Workload>& tables, const
                                             std::size_t count);
 
 /// A case for each distinct row of each table, predicted by the models for its GPU.
+/// `as_timed` adds what those know of the table's source and run.
 std::vector<Case> row_cases(std::span<const Workload> tables,
-                            const std::function<const Models&(const Device&)>& models_for);
+                            const std::function<const Models&(const Device&)>& models_for,
+                            bool as_timed = true);
 
 }  // namespace wavecast::evaluate

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..convert import lamikr
+from ..convert import kernelbench, lamikr
 from ..convert.table import read_csv
 from .fit import Document, Step, fit
 
@@ -46,6 +46,7 @@ def _traces(binary: Path, folder: Path, work: Path) -> Iterator[Document]:
 
 def _kernelbench(binary: Path, folder: Path) -> Iterator[Step]:
     rows = [row for row in read_csv(folder / "times.csv") if row["compile"] == "no"]
+    rows = [row for row in rows if not kernelbench.is_test_problem(row["problem"])]
     for problem in sorted({row["problem"] for row in rows}):
         own = [row for row in rows if row["problem"] == problem]
         path = folder / f"steps/{problem}.json.gz"

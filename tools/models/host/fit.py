@@ -54,6 +54,16 @@ def launch_us(traces: Iterable[Document]) -> float:
     return 1000 * float(min(statistics.median(some) for some in gaps if len(some) >= LEAST_OPS))
 
 
+def recurrent_launch_us(steps: Iterable[Step]) -> float:
+    """Small RNNs take as long on every GPU: cuDNN launches two kernels for each layer and step."""
+    costs = []
+    for step in steps:
+        for op in (op for op in step.ops if op_table.kind(op["name"]) == "recurrent"):
+            sequence, states = (tensor["shape"] for tensor in op["inputs"][:2])
+            costs.append(1000 * step.step_ms / (2 * sequence[0] * states[0]))
+    return statistics.median(costs)
+
+
 def pageable_gb_per_s(traces: Iterable[Document]) -> float:
     """The median over the traces that copy a batch from pageable memory."""
     rates = []
@@ -111,4 +121,5 @@ def fit(traces: list[Document], inference: list[Step], training: list[Step]) -> 
         "launch_us": launch_us(traces),
         "machine_sigma": math.sqrt(sum(r * r for r in residuals) / (len(residuals) - len(groups))),
         "pageable_gb_per_s": gb_per_s,
+        "recurrent_launch_us": recurrent_launch_us(inference),
     }

@@ -19,13 +19,15 @@ constexpr std::int64_t kMeasuredPerStep = 384;
 constexpr std::int64_t kPairsPerStep = 64;
 constexpr std::int64_t kWholeStepsPerStep = 4;
 constexpr float kWholeStepsWeight = 0.15F;  // Together, against 1 for the measured ops.
+constexpr std::int64_t kShortStepsPerStep = 32;
+constexpr float kShortStepsWeight = 0.15F;
 constexpr double kLearningRate = 4e-3;
 constexpr double kWeightDecay = 0.2;
 constexpr double kSmoothBelow = 0.02;  // The loss is the absolute error beyond this.
 
 // A prediction is scored with the widest head alone, then with each narrower one added. That makes
 // the wide heads good on their own, which is all that an unmeasured GPU has.
-constexpr std::array<float, kLevels> kLevelWeights{0.3F, 0.2F, 0.1F, 1.0F};
+constexpr std::array<float, kLevels> kLevelWeights{0.3F, 0.2F, 0.1F, 0.7F, 0.5F};
 
 // On unmeasured shapes: a pull toward the analytic model, and a price on a correction that swings
 // from one batch to twice that. Inference relies on the second (model/estimator.cpp).
@@ -34,7 +36,7 @@ constexpr double kSwingPrice = 4;
 constexpr double kFreeSwing = 0.3;
 
 // What few GPUs show may be their own quirk, so the wide heads are pulled toward nothing.
-constexpr std::array<float, kLevels> kLevelPulls{0.3F, 0.2F, 0.1F, 0};
+constexpr std::array<float, kLevels> kLevelPulls{0.3F, 0.2F, 0.1F, 0, 0};
 
 // Eigen stores by columns and libtorch by rows, so each sees the other's transpose.
 Tensor transposed_tensor(const Eigen::MatrixXf& matrix) {
@@ -96,6 +98,10 @@ struct Batch {
     for (std::int64_t i = 0; i < kWholeStepsPerStep && !data.steps.empty(); ++i) {
       add(data.steps[random.below(data.steps.size())]);
       weights.push_back(kWholeStepsWeight / kWholeStepsPerStep);
+    }
+    for (std::int64_t i = 0; i < kShortStepsPerStep && !data.short_steps.empty(); ++i) {
+      add(data.short_steps[random.below(data.short_steps.size())]);
+      weights.push_back(kShortStepsWeight / kShortStepsPerStep);
     }
     measured_kernels = std::ssize(kernels);
     for (std::int64_t i = 0; i < kPairsPerStep; ++i) {

@@ -63,8 +63,10 @@ DoubledWork random_convolution(Random& random) {
       .out_positions = side * side,
       .taps = one_of({1.0, 1.0, 3.0, 9.0, 9.0, 9.0, 16.0, 25.0, 27.0, 49.0, 121.0}, random),
       .stride = stride * stride,
+      .dilated = random.chance(0.1),
       .channels_last = random.chance(0.4),
-      .dtype = any_dtype(random)};
+      .dtype = any_dtype(random),
+      .volume = random.chance(0.1)};
   return doubling(convolution, &Convolution::batch);
 }
 

@@ -55,15 +55,15 @@ Spread spread_from(std::span<const Residual> residuals, Family family, Basis bas
 std::vector<Residual> residuals_of(std::span<const Sample> samples, const Corpus& corpus,
                                    const Weights& weights) {
   const std::vector<double> predicted_ms = predict_samples(samples, corpus, weights);
-  std::map<std::pair<std::size_t, KernelClass>, Basis> bases;
+  std::map<std::pair<std::size_t, KernelType>, Basis> bases;
   std::vector<Residual> residuals;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     const Sample& sample = samples[i];
     const Source& source = corpus.sources[sample.source];
     if (sample.is_step() || corpus::is_short(sample.time_ms) || source.timing == Timing::kEngine)
       continue;
-    const auto [basis, is_new] = bases.try_emplace({sample.source, sample.kind});
-    if (is_new) basis->second = basis_of(weights, *source.device, sample.kind);
+    const auto [basis, is_new] = bases.try_emplace({sample.source, sample.type()});
+    if (is_new) basis->second = spread_basis(weights, *source.device, sample.type());
     residuals.push_back({&sample, basis->second, std::log(sample.time_ms / predicted_ms[i])});
   }
   return residuals;

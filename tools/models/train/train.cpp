@@ -8,10 +8,12 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "models/corpus/splits.h"
 #include "models/train/model_fit.h"
 #include "models/train/spreads.h"
+#include "models/train/step_ranges.h"
 #include "wavecast/error.h"
 
 namespace wavecast::train {
@@ -44,12 +46,30 @@ Data gather(std::span<const Workload> workloads, const Catalog& catalog) {
         "The store has no op with shapes and a time on a known GPU. Import op tables, or traces "
         "with shapes, first (docs/models.md).");
   }
+  separate_sources(data.corpus);
   balance(data.fitted);
   return data;
 }
 
+// Of all that a fit is told: each sample's GPU, time and kernels, to a millionth.
+std::string hash_of(const Data& data) {
+  std::string text;
+  for (const Sample& sample : data.fitted) {
+    const Source& source = data.corpus.sources[sample.source];
+    fmt::format_to(std::back_inserter(text), "{} {} {:.6g}", source.name, source.device->id,
+                   sample.time_ms);
+    for (const Demand& kernel : data.corpus.kernels_of(sample)) {
+      fmt::format_to(std::back_inserter(text), " {} {:.6g} {:.6g}", traits(kernel.kind).name,
+                     kernel.compute_ms, kernel.memory_ms);
+    }
+    text = fmt::format("{:016x}", corpus::fnv1a(text));
+  }
+  return text;
+}
+
 struct Fold {
   std::string name;
+  bool of_a_source = false;  // Or else of some GPUs.
   std::vector<Sample> left_out;
   Weights weights;
   std::vector<Residual> with_networks;
@@ -61,20 +81,43 @@ Weights without_networks(Weights weights) {
   return weights;
 }
 
-// Only the families that the fold's GPUs can test get a network.
+// A fold for the GPUs that have op rows to be tested on, and one for each source that is left out.
+std::vector<Fold> plan_folds(const Data& data) {
+  std::set<std::string> gpus;
+  std::set<std::string> publishers;
+  for (const Source& source : data.corpus.sources) {
+    if (!source.has_steps) gpus.insert(corpus::fold_of(*source.device));
+    publishers.insert(publisher_of(source.name));
+  }
+  std::vector<Fold> folds;
+  for (const std::string_view name : corpus::kLeftOutSources) {
+    if (publishers.size() > 1 && publishers.contains(std::string(name)))
+      folds.push_back({.name = std::string(name), .of_a_source = true});
+  }
+  for (const std::string& name : gpus) {
+    if (gpus.size() > 1) folds.push_back({.name = name});
+  }
+  return folds;
+}
+
+// Only the families that the fold can test get a network.
 void fit_fold(const Data& data, const Options& options, Fold& fold) {
   std::vector<bool> goes_out;
   goes_out.reserve(data.corpus.sources.size());
-  for (const Source& source : data.corpus.sources)
-    goes_out.push_back(corpus::fold_of(*source.device) == fold.name);
+  for (const Source& source : data.corpus.sources) {
+    goes_out.push_back(fold.name == (fold.of_a_source ? publisher_of(source.name)
+                                                      : corpus::fold_of(*source.device)));
+  }
   std::vector<Sample> rest;
   Recipe recipe{.effort = options.effort, .seed = options.seed};
   for (const Sample& sample : data.fitted) {
     (goes_out[sample.source] ? fold.left_out : rest).push_back(sample);
-    if (goes_out[sample.source] && !sample.is_step())
-      recipe.networks.set(static_cast<std::size_t>(sample.family()));
+    if (!goes_out[sample.source] || (sample.is_step() && !fold.of_a_source)) continue;
+    for (const Demand& kernel : data.corpus.kernels_of(sample))
+      recipe.networks.set(static_cast<std::size_t>(traits(kernel.kind).family));
   }
   fold.weights = fit_model(rest, data.corpus, recipe);
+  if (fold.of_a_source) return;
   fold.with_networks = residuals_of(fold.left_out, data.corpus, fold.weights);
   fold.analytic = residuals_of(fold.left_out, data.corpus, without_networks(fold.weights));
 }
@@ -104,7 +147,8 @@ FamilyReport judge(Family family, const Data& data, std::span<const Fold> folds,
                       .rows = std::ranges::count(data.fitted, family, &Sample::family),
                       .analytic_error = mean_error(joined(folds, &Fold::analytic), family)};
   Network& network = weights.of(family).network;
-  if (!network.empty()) report.mlp_error = mean_error(joined(folds, &Fold::with_networks), family);
+  if (!network.empty() && report.analytic_error)
+    report.mlp_error = mean_error(joined(folds, &Fold::with_networks), family);
   report.keeps_mlp = report.mlp_error && *report.mlp_error < *report.analytic_error;
   if (!report.keeps_mlp) network = {};
   return report;
@@ -127,16 +171,34 @@ void fit_uncertainty(const Data& data, std::span<const Fold> folds, Weights& wei
   }
 }
 
+// A fold gets the networks' verdicts and the spreads of the whole fit. Its step sigmas come from
+// the other sources, so that its ranges can be tested on its own.
+void fit_step_ranges(const Data& data, std::span<Fold> folds, Weights& weights) {
+  std::vector<std::vector<LeftOutStep>> steps(folds.size());
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    for (std::size_t family = 0; family < kFamilies; ++family) {
+      FamilyWeights& own = folds[i].weights.families[family];
+      own.spread = weights.families[family].spread;
+      if (weights.families[family].network.empty()) own.network = {};
+    }
+    if (folds[i].of_a_source)
+      steps[i] = left_out_steps(folds[i].left_out, data.corpus, folds[i].weights);
+  }
+  weights.step_sigmas = fit_step_sigmas(steps);
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    const std::vector<LeftOutStep> own = std::exchange(steps[i], {});
+    folds[i].weights.step_sigmas = own.empty() ? weights.step_sigmas : fit_step_sigmas(steps);
+    steps[i] = own;
+  }
+}
+
 }  // namespace
 
 Result fit(std::span<const Workload> workloads, const Catalog& catalog, const Options& options) {
   const Data data = gather(workloads, catalog);
-  std::set<std::string> names;
-  for (const Source& source : data.corpus.sources) names.insert(corpus::fold_of(*source.device));
-  std::vector<Fold> folds;
-  for (const std::string& name : names) {
-    if (names.size() > 1) folds.push_back({.name = name});
-  }
+  std::vector<Fold> folds = plan_folds(data);
+  const std::string hash = hash_of(data);
+  if (options.progress) options.progress("The data's hash is " + hash);
 
   Result result;
   std::mutex reporting;
@@ -152,13 +214,17 @@ Result fit(std::span<const Workload> workloads, const Catalog& catalog, const Op
     const std::scoped_lock lock(reporting);
     if (!options.progress) return;
     options.progress(fmt::format("{} of {}: fitted {}", ++done, folds.size() + 1,
-                                 job == 0 ? "on every GPU" : "without " + folds[job - 1].name));
+                                 job == 0 ? "on everything" : "without " + folds[job - 1].name));
   });
 
   for (std::size_t i = 0; i < kFamilies; ++i) {
     result.families.push_back(judge(static_cast<Family>(i), data, folds, result.weights));
   }
   fit_uncertainty(data, folds, result.weights);
+  fit_step_ranges(data, folds, result.weights);
+  result.weights.about = {{"data", hash},
+                          {"seed", fmt::to_string(options.seed)},
+                          {"effort", fmt::to_string(options.effort)}};
   for (Fold& fold : folds) result.folds.emplace(fold.name, std::move(fold.weights));
   return result;
 }

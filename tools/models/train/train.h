@@ -31,7 +31,7 @@ struct FamilyReport {
 
 struct Result {
   Weights weights;
-  std::map<std::string, Weights> folds;  ///< By corpus::fold_of: fitted without those GPUs.
+  std::map<std::string, Weights> folds;  ///< Each fitted without some GPUs, or a source.
   std::vector<FamilyReport> families;
 };
 

@@ -27,7 +27,12 @@ class ExampleWriter {
       rest = rest.subspan(kernels.size());
       example.expected_ms = static_cast<float>(samples[i].time_ms);
       example.heads = heads_of(source.groups, true);
-      (samples[i].is_step() ? data_.steps : data_.measured).push_back(example);
+      constexpr std::size_t kFewKernels = 4;
+      const bool is_short = example.end_kernel - example.first_kernel <= kFewKernels;
+      (!samples[i].is_step() ? data_.measured
+       : is_short            ? data_.short_steps
+                             : data_.steps)
+          .push_back(example);
       if (samples[i].is_step()) continue;
       // Shapes differ more than levels do, so here a large source counts for more than in
       // `balance`.
@@ -61,7 +66,8 @@ class ExampleWriter {
         const auto own = std::span(estimates).subspan(first, end - first);
         double time_ms = 1e-9;  // The family's kernels alone, of which there may be none.
         for (std::size_t i = first; i < end; ++i) {
-          if (traits(kernels[i].kind).family == family_) time_ms += estimates[i].busy_ms;
+          if (traits(kernels[i].kind).family == family_ && kernels[i].features)
+            time_ms += estimates[i].busy_ms;
         }
         data_.pairs.push_back(
             add_kernels(std::span(kernels).subspan(first, end - first), own, time_ms));
@@ -81,7 +87,7 @@ class ExampleWriter {
                       double time_ms) {
     Example example{.first_kernel = features_.size(), .expected_ms = static_cast<float>(time_ms)};
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (traits(kernels[i].kind).family != family_) continue;
+      if (traits(kernels[i].kind).family != family_ || !kernels[i].features) continue;
       features_.push_back(*kernels[i].features);
       data_.busy_ms.push_back(static_cast<float>(estimates[i].busy_ms));
       time_ms -= estimates[i].busy_ms;
@@ -92,10 +98,13 @@ class ExampleWriter {
   }
 
   std::array<std::int64_t, kLevels> heads_of(const std::vector<std::string>& groups, bool may_add) {
+    const auto kernels = std::ranges::find_if(
+        groups, [](const std::string& group) { return group.starts_with("kernels:"); });
+    const std::array<std::string, kLevels> levels{groups.front(), kernels[0], kernels[1],
+                                                  kernels[2], groups.back()};
     std::array<std::int64_t, kLevels> heads{};
     for (std::size_t level = 0; level < kLevels; ++level) {
-      const std::string& group =
-          level == 0 ? groups.front() : groups[groups.size() - kLevels + level];
+      const std::string& group = levels[level];
       const auto index = std::ranges::find(data_.groups, group) - data_.groups.begin();
       if (index == std::ssize(data_.groups) && may_add) data_.groups.push_back(group);
       heads[level] = index < std::ssize(data_.groups) ? index : 0;

@@ -11,8 +11,9 @@
 
 namespace wavecast::train {
 
-/// Heads are fitted for all GPUs, a generation of kernels, a compute capability and one GPU.
-constexpr std::size_t kLevels = 4;
+/// Heads are fitted for all GPUs, a generation of kernels, a compute capability, a chip, and one
+/// source's run on one card. Predictions do without the last.
+constexpr std::size_t kLevels = 5;
 
 /// A call that takes `fixed_ms` and, for each of its kernels, `busy_ms · exp(correction)`.
 struct Example {
@@ -28,6 +29,7 @@ struct TrainingSet {
   std::vector<Example> measured;
   std::vector<double> running_weight;  ///< Of `measured`, to draw from.
   std::vector<Example> steps;          ///< Measured too, but far larger, and so drawn apart.
+  std::vector<Example> short_steps;    ///< With only a few of the family's kernels.
   /// Unmeasured: the kernels of a call, then of the same with twice the batch.
   std::vector<Example> pairs;
 
