@@ -17,6 +17,7 @@ bool takes_as_long(const Op& a, const Op& b) {
 /// Keeps the tasks that a call still names, in their order.
 void drop_unused_tasks(Program& program) {
   std::vector<std::size_t*> mentions;
+  mentions.reserve(program.calls.size());
   for (Program::Call& call : program.calls) mentions.push_back(&call.task);
   for (std::vector<std::size_t>& run : program.runs) {
     for (std::size_t& task : run) mentions.push_back(&task);
