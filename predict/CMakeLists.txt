@@ -5,6 +5,7 @@ wavecast_embed(wavecast_predict model_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/mod
 wavecast_embed(wavecast_predict price_files ${CMAKE_CURRENT_SOURCE_DIR}/plan/prices.csv)
 wavecast_embed(wavecast_predict collective_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/links/collectives.csv)
 wavecast_embed(wavecast_predict network_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/links/network.csv)
+wavecast_embed(wavecast_predict generated_kernel_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/ops/generated.csv)
 wavecast_embed(wavecast_predict host_files ${CMAKE_CURRENT_SOURCE_DIR}/simulate/host.csv)
 file(GLOB examples CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/examples/*.csv ${PROJECT_SOURCE_DIR}/examples/*.json.gz)

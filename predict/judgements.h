@@ -80,6 +80,11 @@ inline constexpr double kOtherPrecisionSigma = 0.1;
 /// Checkpointing that a pass added. Tests hold it within 3% of a fresh capture.
 inline constexpr double kCheckpointingSigma = 0.03;
 
+/// A step under torch.compile, whose kernels Inductor chooses and tunes: inference, on which the
+/// rates are fitted, and training, which only a few runs check.
+inline constexpr double kCompiledSigma = 0.1;
+inline constexpr double kCompiledTrainingSigma = 0.15;
+
 /// A factor on those for other sources, which say less about their tensors.
 inline constexpr double kWithoutTensorsFactor = 2;
 
@@ -94,6 +99,12 @@ inline constexpr double kOpMixSigma = 0.15;
 
 /// Of the link's peak, for pinned memory. Packets' headers take the rest.
 inline constexpr double kPinnedLinkShare = 0.8;
+
+// ---- torch.compile ----
+
+/// The nodes in Inductor's graph for each op that launches a kernel: views, weights, and the parts
+/// that it decomposes norms and activations into.
+inline constexpr double kGraphNodesPerOp = 4;
 
 // ---- What a step achieves ----
 

@@ -17,6 +17,8 @@ constexpr std::array kTextFacts{std::pair("precision", &Facts::precision),
                                 std::pair("wanted_checkpointing", &Facts::checkpointing),
                                 std::pair("optimizer", &Facts::optimizer),
                                 std::pair("recipe", &Facts::recipe),
+                                std::pair("wanted_compile", &Facts::compile),
+                                std::pair("fused_by_compile", &Facts::fused),
                                 std::pair("precision_was", &Facts::precision_was)};
 
 }  // namespace

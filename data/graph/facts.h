@@ -24,7 +24,9 @@ struct Facts {
   std::optional<std::int64_t> accumulation;
   std::optional<std::int64_t> seq_len;
   std::optional<std::string> optimizer;
-  std::optional<std::string> recipe;  ///< Of a description, in words.
+  std::optional<std::string> recipe;   ///< Of a description, in words.
+  std::optional<std::string> compile;  ///< The mode that a what-if asked for.
+  std::optional<std::string> fused;    ///< The mode of the ops that the fusion pass has taken.
 
   // What the step was recorded with, if a what-if has changed it since.
   std::optional<std::int64_t> batch_was;

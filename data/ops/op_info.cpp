@@ -25,6 +25,7 @@ constexpr std::string_view kOperandWords =
 constexpr std::string_view kBatchWords = "broadcast matrix stack first picked grouped";
 constexpr std::string_view kAutocastWords = "none lower float32 float32_result widest";
 constexpr std::string_view kNestWords = "plain copy whole by_backend through";
+constexpr std::string_view kFusionWords = "none pointwise reduction row channel window lookup pick";
 
 template <typename Enum>
 Enum enumerator(const CsvReader& csv, std::string_view words, std::string_view word) {
@@ -51,9 +52,9 @@ CsvReader open_embedded(std::string_view file, std::string_view first_column) {
 
 std::vector<OpInfo> read_op_rows() {
   CsvReader csv = open_embedded("ops.csv", "op");
-  const auto [name, kind, operands, batch, autocast, trace, cost] = std::array{
+  const auto [name, kind, operands, batch, autocast, trace, cost, fuses] = std::array{
       csv.column("op"),       csv.column("kind"),  csv.column("operands"), csv.column("batch"),
-      csv.column("autocast"), csv.column("trace"), csv.column("cost")};
+      csv.column("autocast"), csv.column("trace"), csv.column("cost"),     csv.column("fuses")};
   std::vector<OpInfo> rows;
   while (csv.next()) {
     OpInfo op{.name = std::string(csv.text(name)),
@@ -61,7 +62,8 @@ std::vector<OpInfo> read_op_rows() {
               .kind = enumerator<OpKind>(csv, kKindWords, csv.text(kind)),
               .batch = enumerator<BatchRule>(csv, kBatchWords, csv.text(batch)),
               .autocast = enumerator<Autocast>(csv, kAutocastWords, csv.text(autocast)),
-              .nest = enumerator<Nest>(csv, kNestWords, csv.text(trace))};
+              .nest = enumerator<Nest>(csv, kNestWords, csv.text(trace)),
+              .fusion = enumerator<Fusion>(csv, kFusionWords, csv.text(fuses))};
     for (const std::string_view word : words_of(csv.text(operands), " *")) {
       op.operands.push_back(enumerator<Operand>(csv, kOperandWords, word));
     }

@@ -80,6 +80,18 @@ enum class Nest : std::uint8_t {
   kThrough,    ///< A view, an allocation or a composite, which does no work itself.
 };
 
+/// What Inductor makes of an op (docs/compile.md).
+enum class Fusion : std::uint8_t {
+  kNone,       ///< It keeps its own kernels.
+  kPointwise,  ///< An expression, which can be inlined into what reads it.
+  kReduction,
+  kRow,      ///< A reduction and then an expression of its results, as one kernel.
+  kChannel,  ///< The same as two kernels.
+  kWindow,   ///< A loop that reads its input from memory.
+  kLookup,   ///< An expression that reads a part of a table. Its gradient keeps its own kernels.
+  kPick,     ///< A sum of one element from each row.
+};
+
 struct OpInfo {
   std::string name;  ///< With a final "*", it stands for every name that starts so.
   std::size_t row = 0;
@@ -91,6 +103,7 @@ struct OpInfo {
   Nest nest = Nest::kPlain;
   std::string cost_rule;  ///< Empty: the op's time is a guess.
   Args cost_parameters;
+  Fusion fusion = Fusion::kNone;
 };
 
 struct OpAlias {

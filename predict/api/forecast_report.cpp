@@ -39,6 +39,10 @@ std::string what_if_words(const Facts& facts, const std::optional<Host>& host) {
   }
   if (facts.attention) changes.push_back(*facts.attention + " attention");
   if (facts.checkpointing) changes.push_back(*facts.checkpointing + " checkpointing");
+  if (facts.compile) {
+    changes.push_back("torch.compile" +
+                      (facts.compile == "default" ? "" : " (" + *facts.compile + ")"));
+  }
   if (facts.accumulation) changes.push_back(fmt::format("{} passes", *facts.accumulation));
   if (host) {
     changes.push_back(host->op_us ? fmt::format("a host of {} us an op", *host->op_us)
@@ -96,6 +100,7 @@ ForecastReport forecast_report(const Workload& workload, std::span<const Device>
   if (facts.precision_was) report.precision = facts.precision;
   report.attention = facts.attention;
   report.checkpointing = facts.checkpointing;
+  report.compile = facts.compile;
   report.accumulation = facts.accumulation;
   report.assumed = assumed_by(workload);
   report.host = options.host;

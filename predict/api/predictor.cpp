@@ -1,4 +1,5 @@
 #include "wavecast/predictor.h"
+#include "passes/passes.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -106,6 +107,7 @@ Models Predictor::prepare(const WhatIf& what_if, Workload& workload,
     throw InputError(workload.name + ": has no ops. Record the step again.");
   if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
   change(what_if, workload);
+  if (needs_fusing(workload)) workload = fused(Graph(workload)).step();
   const auto path = request_.calibration ? existing_store(request_.db) : std::nullopt;
   if (!path) return models_;
   try {

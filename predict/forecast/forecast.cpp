@@ -11,6 +11,7 @@
 #include "forecast/caveats.h"
 #include "forecast/ranges.h"
 #include "forecast/throughput.h"
+#include "passes/passes.h"
 #include "simulate/footprint.h"
 #include "wavecast/cpu_origin.h"
 #include "wavecast/error.h"
@@ -98,7 +99,7 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
 
 Forecast predict(const Workload& workload, std::span<const Device> destinations,
                  const PredictOptions& options) {
-  const Graph step(workload);
+  const Graph step = fused(Graph(workload));
   const Layout layout(step, options.parallelism, options.host, options.schedule);
   return std::move(predict_layouts(step, {&layout, 1}, destinations, options).front());
 }

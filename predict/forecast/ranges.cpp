@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "judgements.h"
+#include "passes/gradients.h"
 
 namespace wavecast {
 namespace {
@@ -17,7 +18,11 @@ double what_if_sigma(const Graph& step) {
   const double precision =
       step.facts().precision_was && !only_masters ? judged::kOtherPrecisionSigma : 0;
   const double checkpointing = step.facts().checkpointing ? judged::kCheckpointingSigma : 0;
-  return std::hypot(batch, precision, checkpointing) *
+  double compile = 0;
+  if (step.facts().fused) {
+    compile = has_backward(step) ? judged::kCompiledTrainingSigma : judged::kCompiledSigma;
+  }
+  return std::hypot(std::hypot(batch, precision, checkpointing), compile) *
          (step.tensors().empty() ? judged::kWithoutTensorsFactor : 1);
 }
 

@@ -7,6 +7,7 @@
 #include "simulate/footprint.h"
 #include "transfer/op_times.h"
 #include "wavecast/catalog.h"
+#include "wavecast/error.h"
 #include "wavecast/models.h"
 
 namespace wavecast {
@@ -34,6 +35,11 @@ std::optional<std::int64_t> batch_size(const Workload& workload) {
 }
 
 void change(const WhatIf& what_if, Workload& workload) {
+  if (facts_of(workload).fused && what_if != WhatIf()) {
+    throw InputError(
+        workload.name +
+        ": its ops are already fused. Apply all what-ifs at once, to the step as it was recorded.");
+  }
   const WhatIf rest = rebuild_described(what_if, workload);
   if (rest.batch) workload = at_batch(workload, *rest.batch);
   if (rest.precision_mode) {
@@ -45,7 +51,10 @@ void change(const WhatIf& what_if, Workload& workload) {
   if (rest.checkpointing) {
     workload = with_checkpointing(Graph(workload), *rest.checkpointing).step();
   }
-  if (rest.accumulation) workload = with_accumulation(Graph(workload), *rest.accumulation).step();
+  if (rest.compile) workload = with_compile(Graph(workload), *rest.compile).step();
+  if (rest.accumulation) {
+    workload = with_accumulation(fused(Graph(workload)), *rest.accumulation).step();
+  }
 }
 
 WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload) {
@@ -69,7 +78,7 @@ Workload apply(const WhatIf& what_if, const Workload& workload) {
 std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
                                                        std::span<const Device> devices,
                                                        const Parallelism& parallelism) {
-  const Graph graph(workload);
+  const Graph graph = fused(Graph(workload));
   Footprint footprint(data_parallel(graph, parallelism), parallelism, mark_batch(graph));
   std::vector<std::optional<std::int64_t>> largest;
   for (const Device& device : devices) largest.push_back(footprint.largest_batch(device));
@@ -84,7 +93,7 @@ std::optional<std::int64_t> largest_batch(const Workload& workload, const Device
 std::vector<MemoryEstimate> estimate_memory(const Workload& workload,
                                             std::span<const Device> devices,
                                             const Parallelism& parallelism) {
-  Footprint footprint(data_parallel(Graph(workload), parallelism), parallelism);
+  Footprint footprint(data_parallel(fused(Graph(workload)), parallelism), parallelism);
   std::vector<MemoryEstimate> estimates;
   for (const Device& device : devices) estimates.push_back(footprint.on(device));
   return estimates;

@@ -30,6 +30,17 @@ std::optional<PrecisionMode> precision_of(const Graph& graph);
 /// The step with a checkpoint around each layer that has none yet.
 Graph with_checkpointing(const Graph& graph, Checkpointing mode);
 
+/// The step with its forward and backward ops marked for `fused`, as a capture of torch.compile
+/// has them.
+Graph with_compile(const Graph& graph, CompileMode mode);
+
+/// The step as it runs: with the ops that are marked for torch.compile in Inductor's kernels. Ops
+/// keep their indices. The result's batch, precision and checkpointing can no longer be changed.
+Graph fused(const Graph& graph);
+
+/// Whether `fused` would change the step.
+bool needs_fusing(const Workload& step);
+
 /// The step with so many forward and backward passes for its one update.
 Graph with_accumulation(const Graph& graph, std::int64_t passes);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "graph/compiled.h"
 #include "wavecast/host.h"
 
 namespace wavecast {
@@ -67,6 +68,9 @@ std::size_t Rewriter::insert(Place place, Op op, std::span<const Storage> reads)
   assert(places_[place.first].second == Side::kSelf && reads.size() <= op.inputs.size());
   op.layer = step_.ops[place.first].layer;
   op.pass = step_.ops[place.first].pass;
+  const Args& anchors = step_.ops[place.first].args;
+  if (const auto mode = anchors.find(compiled::kWanted); mode != anchors.end())
+    op.args.insert(*mode);
   first_read_.push_back(reads_.size());
   reads_.insert(reads_.end(), reads.begin(), reads.end());
   reads_.resize(first_read_.back() + op.inputs.size());

@@ -31,7 +31,8 @@ class Rewriter {
   }
 
   /// Adds an op that is launched just before or after `anchor`, an op of the first graph, and is of
-  /// its layer and pass. Those on one side of an anchor keep the order in which they were added.
+  /// its layer and pass, and compiled if that is still to be. Those on one side of an anchor keep
+  /// the order in which they were added.
   std::size_t insert_before(std::size_t anchor, Op op, std::span<const Storage> reads = {});
   std::size_t insert_after(std::size_t anchor, Op op, std::span<const Storage> reads = {});
 

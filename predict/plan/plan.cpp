@@ -8,6 +8,7 @@
 #include <set>
 
 #include "forecast/forecast.h"
+#include "passes/passes.h"
 #include "plan/ranking.h"
 #include "plan/run_length.h"
 #include "simulate/footprint.h"
@@ -113,7 +114,7 @@ Plan plan(const Workload& workload, std::span<const Device> destinations,
   const std::vector<Device> devices = each_once(destinations);
   const PriceList& prices = options.prices != nullptr ? *options.prices : PriceList::builtin();
 
-  const Graph step(workload);
+  const Graph step = fused(Graph(workload));
   std::vector<Layout> layouts;
   for (const int gpus : std::set(options.gpus.begin(), options.gpus.end())) {
     Parallelism parallelism = options.parallelism;

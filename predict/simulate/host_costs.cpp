@@ -11,6 +11,8 @@
 #include <string>
 #include <string_view>
 
+#include "cost/ops/generated.h"
+#include "graph/compiled.h"
 #include "judgements.h"
 #include "ops/op_info.h"
 #include "simulate/transfers.h"
@@ -71,6 +73,21 @@ double mean_relative_cost(const Workload& step) {
   return calls > 0 ? cost / calls : 1;
 }
 
+bool is_in_cuda_graph(const Op& op) {
+  const auto mode = op.args.find(compiled::kMode);
+  return mode != op.args.end() && mode->second == compiled::kGraphsMode;
+}
+
+/// On a typical host. Compiled code skips Python's modules and autograd.
+double compiled_us(const Op& op) {
+  const CompiledRates& rates = compiled_rates();
+  const double entries = op.args.contains(compiled::kEntry) ? 1 : 0;
+  if (is_in_cuda_graph(op)) return entries * rates.replay_us;
+  const auto kernels = static_cast<double>(Call(op).integers(compiled::kBytes).size());
+  return entries * rates.entry_us + kernels * rates.generated_us +
+         (op.args.contains(compiled::kInlined) ? 0 : rates.library_us);
+}
+
 void check_op_us(double op_us) {
   if (op_us >= 0.1 && op_us <= 1e4) return;
   throw InputError(
@@ -95,9 +112,18 @@ HostCosts::HostCosts(const Workload& step, const Host& host) {
   plain_op_ms_ = factor * typical_us / 1e3;
   launch_ms_ = factor * figures.launch_us / 1e3;
   recurrent_launch_ms_ = factor * figures.recurrent_launch_us / 1e3;
+  slowness_ = factor;
 }
 
-double HostCosts::op_ms(const Op& op) const { return plain_op_ms_ * relative_cost(op); }
+double HostCosts::op_ms(const Op& op) const {
+  if (op.args.contains(compiled::kMode)) return slowness_ * compiled_us(op) / 1e3;
+  return plain_op_ms_ * relative_cost(op);
+}
+
+double HostCosts::launch_ms(const Op& op) const {
+  if (is_in_cuda_graph(op)) return 0;
+  return is_recurrent(op) ? recurrent_launch_ms_ : launch_ms_;
+}
 
 void HostCosts::replace_measured(const Graph& graph, Program& program) const {
   for (Program::Call& call : program.calls) {

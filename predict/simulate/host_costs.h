@@ -22,9 +22,7 @@ class HostCosts {
 
   /// An op that launches many, as an RNN does, takes at least this long for each.
   [[nodiscard]] double launch_ms() const { return launch_ms_; }
-  [[nodiscard]] double launch_ms(const Op& op) const {
-    return is_recurrent(op) ? recurrent_launch_ms_ : launch_ms_;
-  }
+  [[nodiscard]] double launch_ms(const Op& op) const;
 
   /// Puts these costs in place of the measured ones. Pauses for data loading stay, and so do the
   /// kernels of a CUDA graph, which cost nothing.
@@ -34,6 +32,7 @@ class HostCosts {
   double plain_op_ms_ = 0;
   double launch_ms_ = 0;
   double recurrent_launch_ms_ = 0;
+  double slowness_ = 1;  // Against the typical host.
 };
 
 /// Of one call of an op that copies between the host and the GPU; 0 for one that only waits.

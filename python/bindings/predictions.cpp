@@ -10,12 +10,13 @@ namespace {
 WhatIf what_if_of(std::optional<std::int64_t> batch, std::optional<PrecisionMode> precision,
                   std::optional<AttentionBackend> attention,
                   std::optional<Checkpointing> checkpointing,
-                  std::optional<std::int64_t> accumulation) {
+                  std::optional<std::int64_t> accumulation, std::optional<CompileMode> compile) {
   return {.batch = batch,
           .attention = attention,
           .precision_mode = precision,
           .checkpointing = checkpointing,
-          .accumulation = accumulation};
+          .accumulation = accumulation,
+          .compile = compile};
 }
 
 Request request_of(const std::vector<std::string>& to, const WhatIf& what_if, Tf32 tf32,
@@ -114,6 +115,9 @@ void bind_predictions(nb::module_& module) {
     optimizers.value(std::string(to_string(optimizer)).c_str(), optimizer);
   }
   nb::enum_<Quantization>(module, "Quantization").value("nf4", Quantization::kNf4);
+  nb::enum_<CompileMode>(module, "Compile")
+      .value("default", CompileMode::kDefault)
+      .value("reduce-overhead", CompileMode::kReduceOverhead);
   nb::enum_<AttentionBackend>(module, "Attention")
       .value("flash", AttentionBackend::kFlash)
       .value("cudnn", AttentionBackend::kCudnn)

@@ -11,6 +11,7 @@ from ._options import (
     AnyPath,
     Attention,
     Checkpointing,
+    Compile,
     Host,
     Optimizer,
     Precision,
@@ -56,6 +57,7 @@ def compare(
     attention: Attention | None = None,
     checkpointing: Checkpointing | None = None,
     accumulation: int | None = None,
+    compile: Compile | None = None,
     tf32: Tf32 = "default",
     models: AnyPath | None = None,
     calibration: bool = True,
@@ -74,7 +76,7 @@ def compare(
         side if isinstance(side, Workload) else load(side, db=db)
         for side in ([a] if b is None else [a, b])
     ]
-    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
     request = with_recipe(
         request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused

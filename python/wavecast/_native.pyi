@@ -35,6 +35,9 @@ class Checkpointing(enum.Enum):
     full = ...
     selective = ...
 
+class Compile(enum.Enum):
+    default = ...
+
 class WhatIf: ...
 
 Optimizer = enum.Enum("Optimizer", ["sgd", "adam", "adamw", "fused-adamw", "adamw-8bit"])
@@ -100,6 +103,7 @@ def what_if(
     attention: Attention | None,
     checkpointing: Checkpointing | None,
     accumulation: int | None,
+    compile: Compile | None,
     /,
 ) -> WhatIf: ...
 def request(

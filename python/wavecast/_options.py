@@ -15,6 +15,7 @@ Precision: TypeAlias = Literal["fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16"
 Checkpointing: TypeAlias = Literal["full", "selective"] | bool
 Optimizer: TypeAlias = Literal["sgd", "adam", "adamw", "fused-adamw", "adamw-8bit"]
 Quantization: TypeAlias = Literal["nf4"]
+Compile: TypeAlias = Literal["default", "reduce-overhead"] | bool
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
 Host: TypeAlias = Literal["fast", "typical", "slow"] | float
 Strategy: TypeAlias = Literal["ddp", "zero1", "zero2", "fsdp", "hsdp"]
@@ -27,6 +28,7 @@ class StepOptions(TypedDict, total=False):
     attention: Attention | None
     checkpointing: Checkpointing | None
     accumulation: int | None
+    compile: Compile | None
     strategy: Strategy
     gpus_per_node: int | None
     bus_bandwidth: float | None
@@ -117,13 +119,16 @@ def native_what_if(
     attention: Attention | None,
     checkpointing: Checkpointing | None,
     accumulation: int | None,
+    compile: Compile | None,
 ) -> _native.WhatIf:
     expect("a whole number", batch=batch, accumulation=accumulation)
     mode = None if precision is None else chosen(_native.Precision, "precision", precision)
     backend = None if attention is None else chosen(_native.Attention, "attention", attention)
     word = ("full" if checkpointing else None) if isinstance(checkpointing, bool) else checkpointing
     recomputed = None if word is None else chosen(_native.Checkpointing, "checkpointing", word)
-    return _native.what_if(batch, mode, backend, recomputed, accumulation)
+    asked = ("default" if compile else None) if isinstance(compile, bool) else compile
+    compiled = None if asked is None else chosen(_native.Compile, "compile", asked)
+    return _native.what_if(batch, mode, backend, recomputed, accumulation, compiled)
 
 
 def native_request(

@@ -11,6 +11,7 @@ from ._options import (
     AnyPath,
     Attention,
     Checkpointing,
+    Compile,
     Host,
     Optimizer,
     Precision,
@@ -128,6 +129,7 @@ def plan(
     attention: Attention | None = None,
     checkpointing: Checkpointing | None = None,
     accumulation: int | None = None,
+    compile: Compile | None = None,
     strategy: Strategy = "ddp",
     gpus_per_node: int | None = None,
     bus_bandwidth: float | None = None,
@@ -181,7 +183,7 @@ def plan(
         chosen(_native.RankBy, "rank_by", rank_by),
     )
     natives = [each._native if isinstance(each, Workload) else each for each in given]
-    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+    what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
     request = with_recipe(
         request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused

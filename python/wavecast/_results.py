@@ -83,6 +83,7 @@ class WhatIf(Record):
     attention: Literal["flash", "cudnn", "efficient", "math"] | None
     checkpointing: Literal["full", "selective"] | None
     accumulation: int | None
+    compile: Literal["default", "reduce-overhead"] | None
     tf32: Literal["default", "on", "off"]
     host: Literal["fast", "typical", "slow"] | float | None
 

@@ -15,6 +15,7 @@ from ._options import (
     AnyPath,
     Attention,
     Checkpointing,
+    Compile,
     Host,
     Optimizer,
     PlanOptions,
@@ -102,6 +103,7 @@ class Workload:
         attention: Attention | None = None,
         checkpointing: Checkpointing | None = None,
         accumulation: int | None = None,
+        compile: Compile | None = None,
         gpus: int | None = None,
         strategy: Strategy = "ddp",
         gpus_per_node: int | None = None,
@@ -128,7 +130,7 @@ class Workload:
         parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
         if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
-        what_if = native_what_if(batch, precision, attention, checkpointing, accumulation)
+        what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
         request = with_recipe(
             request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
@@ -208,6 +210,7 @@ def load(
     precision: Precision | None = None,
     checkpointing: Checkpointing | None = None,
     accumulation: int | None = None,
+    compile: Compile | None = None,
     seq_len: int | None = None,
     optimizer: Optimizer | None = None,
     lora: int | None = None,
@@ -222,7 +225,7 @@ def load(
     finished `torch.profiler.profile`. The options are those of `wavecast export`.
     """
     expect("a string", from_=from_)
-    what_if = native_what_if(batch, precision, None, checkpointing, accumulation)
+    what_if = native_what_if(batch, precision, None, checkpointing, accumulation, compile)
     request = native_request(None, what_if, "default", None, True, db, None)
     request = with_recipe(
         request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused

@@ -46,13 +46,13 @@ def test_data_parallel_sees_one_gpu_and_is_told_which() -> None:
     assert ["said to be an A100" in warning for warning in document["warnings"]] == [True]
 
 
-def test_compile_and_save_are_left_out(tmp_path: Path) -> None:
+def test_save_is_left_out(tmp_path: Path) -> None:
     def step() -> None:
         torch.save(torch.compile(torch.relu)(gpu(4)), tmp_path / "weights")
 
     document = once(step)
     assert names(document, "forward") == ["relu"]
-    assert len(document["warnings"]) == 2
+    assert len(document["warnings"]) == 1
     assert not (tmp_path / "weights").exists()
 
 

@@ -66,6 +66,13 @@ TEST_F(Cli, EveryResultSaysWhereCudnnIsAssumedUntilABackendIsChosen) {
   }
 }
 
+TEST_F(Cli, CompileIsAFlagThatMayHaveAMode) {
+  EXPECT_THAT(output({"predict", "--compile", "lstm", "--to", "l4"}), HasSubstr("torch.compile"));
+  EXPECT_EQ(
+      json({"predict", "lstm", "--to", "l4", "--compile=reduce-overhead"})["what_if"]["compile"],
+      "reduce-overhead");
+}
+
 TEST_F(Cli, AHostIsNamedInTheResult) {
   EXPECT_THAT(output({"predict", "lstm", "--to", "l4", "--host", "slow"}), HasSubstr("slow host"));
   EXPECT_EQ(json({"predict", "lstm", "--to", "l4", "--host", "25"})["what_if"]["host"], 25);

@@ -109,6 +109,7 @@ TEST_F(Cli, ReadsCountsAsDecimalsAndRecordsWhatWasAsked) {
             nlohmann::json({{"batch", 10},
                             {"precision", nullptr},
                             {"attention", nullptr},
+                            {"compile", nullptr},
                             {"tf32", "off"},
                             {"host", nullptr}}));
   for (const char* count : {"", "1.5", "0x10"}) {

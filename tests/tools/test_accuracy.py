@@ -12,7 +12,8 @@ def test_the_shipped_models_are_no_worse_than_recorded(
     convert_tables(shared_data, tmp_path)
     capture_test_steps(shared_data, tmp_path, sample_only=True)
     scores = evaluate(binary, tmp_path)
-    for partial in (score for score in scores if score["test"] in ("timm-nchw", "timm-nhwc")):
+    sampled = ("timm-nchw", "timm-nhwc", "compiled-timm")
+    for partial in (score for score in scores if score["test"] in sampled):
         partial["note"] = "only timm-sample was captured"
     assert list(regressions(scores)) == [], "See docs/accuracy.md."
 

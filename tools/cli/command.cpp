@@ -124,6 +124,14 @@ void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
       ->each([&what_if](const std::string& word) {
         what_if.checkpointing = word == "full" ? Checkpointing::kFull : Checkpointing::kSelective;
       });
+  parser.add_flag("--compile")
+      ->description("What if the model ran under torch.compile; the second mode has CUDA graphs")
+      ->option_text("[=default|reduce-overhead]")
+      ->transform(CLI::IsMember({"default", "reduce-overhead"}, CLI::ignore_case))
+      ->transform([](const std::string& word) { return word == "true" ? "default" : word; })
+      ->each([&what_if](const std::string& word) {
+        what_if.compile = word == "default" ? CompileMode::kDefault : CompileMode::kReduceOverhead;
+      });
   parser.add_option("--accumulation", what_if.accumulation, "What if each update took N passes")
       ->transform(whole_number())
       ->type_name("N");

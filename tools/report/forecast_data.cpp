@@ -92,6 +92,7 @@ std::string to_json(const ForecastReport& report, Spelling spelling) {
                  {"attention", optional_json(report.attention)},
                  {"checkpointing", optional_json(report.checkpointing)},
                  {"accumulation", optional_json(report.accumulation)},
+                 {"compile", optional_json(report.compile)},
                  {"tf32", to_string(report.tf32)},
                  {"host", host_json(report.host)}}},
                {"parallelism", parallelism_json(report.parallelism)},

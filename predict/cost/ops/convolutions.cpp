@@ -5,6 +5,7 @@
 
 #include "cost/ops/call.h"
 #include "cost/ops/memory_kernels.h"
+#include "graph/compiled.h"
 
 namespace wavecast {
 namespace {
@@ -78,7 +79,8 @@ Parts convolution(const Call& call) {
   // Some benchmarks time a forward pass and its gradients as one.
   if (!call.gradient() || call.flag("with_forward")) {
     add(transposed ? Pass::kInputGradient : Pass::kForward);
-    if (call.arity() > 2) parts.emplace_back(strided(outputs, 2 * output_bytes));  // The bias.
+    const bool adds_bias = call.arity() > 2 && !call.flag(compiled::kInlinedBias);
+    if (adds_bias) parts.emplace_back(strided(outputs, 2 * output_bytes));
   }
   if (call.gradient()) {
     if (call.needs_grad(0, "input")) add(transposed ? Pass::kForward : Pass::kInputGradient);

@@ -2,8 +2,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "cost/ops/call.h"
+#include "cost/ops/generated.h"
+#include "graph/compiled.h"
 
 namespace wavecast {
 namespace {
@@ -88,9 +91,11 @@ const CostRules& cost_rules() {
 
 OpWork describe(const Op& op) {
   const std::string& rule = op_info(op.name).cost_rule;
-  if (rule.empty()) return guess(op);
   const Call call(op);
+  if (call.flag(compiled::kInlined)) return {.parts = generated_kernels(call)};
+  if (rule.empty()) return guess(op);
   OpWork work{.parts = cost_rules().at(rule)(call)};
+  std::ranges::move(generated_kernels(call), std::back_inserter(work.parts));
   if (!call.text("tf32").empty()) work.tf32 = call.flag("tf32");
   // Nothing is launched for an empty tensor.
   std::erase_if(work.parts, [](const Work& part) {

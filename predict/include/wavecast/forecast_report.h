@@ -57,6 +57,7 @@ struct ForecastReport {
   std::optional<std::string> checkpointing;  ///< Only if the workload was changed to it.
   std::optional<std::int64_t> accumulation;  ///< Likewise.
   std::optional<Assumed> assumed;            ///< Of a described step.
+  std::optional<std::string> compile;        ///< Likewise.
 };
 
 /// Predicts `workload` on one or more destinations. The baseline is the origin's measured step,

@@ -24,6 +24,12 @@ enum class Checkpointing : std::uint8_t {
   kSelective,  ///< All of it but the products and attention, whose results are kept.
 };
 
+/// torch.compile's.
+enum class CompileMode : std::uint8_t {
+  kDefault,
+  kReduceOverhead,  ///< With CUDA graphs.
+};
+
 /// What a prediction is of. The degrees multiply to the number of GPUs.
 struct StepLayout {
   Strategy strategy = Strategy::kDdp;
@@ -40,5 +46,6 @@ struct StepLayout {
 /// As the options spell them: "mixed-bf16", "selective".
 std::string_view to_string(PrecisionMode mode);
 std::string_view to_string(Checkpointing checkpointing);
+std::string_view to_string(CompileMode mode);
 
 }  // namespace wavecast

@@ -26,6 +26,7 @@ struct WhatIf {
   std::optional<Checkpointing> checkpointing = std::nullopt;
   std::optional<std::int64_t> accumulation = std::nullopt;  ///< Passes for each update.
   Recipe recipe = {};                                       ///< For a description alone.
+  std::optional<CompileMode> compile = std::nullopt;        ///< Of the model and its loss.
 
   bool operator==(const WhatIf&) const = default;
 };

@@ -262,11 +262,6 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
             for (device, dtype), tensors in group(*args).items()
         }
 
-    def eager(model: Any = None, **_: Any) -> Any:
-        if calling_package() not in _SAME_OPS_EVERYWHERE:
-            recorder.approximations.note("torch.compile is left out, so these are the eager ops")
-        return (lambda function: function) if model is None else model
-
     make_wrapper: Any = Tensor._make_wrapper_subclass
 
     def wrapper_on_meta(*args: Any, device: Any = None, **kwargs: Any) -> Any:
@@ -291,7 +286,6 @@ def pretend_cuda(recorder: Recorder) -> Iterator[None]:
         (_Inert, "synchronize", lambda _: recorder.synchronize()),
         (torch._C, "_group_tensors_by_device_and_dtype", group_as_cuda),
         (torch.nn.RNNBase, "flatten_parameters", lambda _: None),
-        (torch, "compile", eager),
         (torch, "save", save),
         (Tensor, "_make_wrapper_subclass", staticmethod(wrapper_on_meta)),
         (torch.nn.DataParallel, "forward", lambda self, *args, **kw: self.module(*args, **kw)),

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import canonical, op_table, shapes
 from .canonical import Op
+from .compiled import Compiled
 from .gradients import Gradients
 from .layers import Layers
 from .memory import Memory
@@ -53,6 +54,7 @@ class Recorder(TorchDispatchMode):
         self.gradients = Gradients(self.memory)
         self.layers = Layers()
         self.transfers = Transfers()
+        self._compiled = Compiled()
         self.phase = "forward"
         self._pass = 0
         self._dispatched = 0
@@ -96,6 +98,9 @@ class Recorder(TorchDispatchMode):
                 op["args"]["grad"] = "none"
             if (forward := self._forward_index()) is not None:
                 op["forward_op"] = forward
+        leaves_graph = op_table.kind(op["name"]) in ("recurrent", "transfer")
+        if not leaves_graph and (mode := self._compiled.mode(self.phase)):
+            op["args"]["compile"] = mode
         self._claim_node(len(self.ops))
         self.layers.note_op()
         self.ops.append(op)
@@ -291,7 +296,9 @@ class Recorder(TorchDispatchMode):
 
     def _claim_node(self, index: int | None) -> None:
         """Autograd numbers a node just before its op runs, so the first op to ask is that one."""
-        self._op_of_node.setdefault(torch._C._autograd._get_sequence_nr() - 1, index)
+        node = torch._C._autograd._get_sequence_nr() - 1
+        self._op_of_node.setdefault(node, index)
+        self._compiled.note_node(node)
 
     def _forward_index(self) -> int | None:
         node = torch._C._current_autograd_node()

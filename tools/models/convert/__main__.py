@@ -82,7 +82,7 @@ def capture_fitted_steps(sources: Path, output: Path) -> None:
 
 
 def capture_test_steps(sources: Path, output: Path, sample_only: bool = False) -> None:
-    from . import kernelbench, llama, milabench, timm, traced_models
+    from . import compiled, gains, kernelbench, llama, milabench, timm, traced_models
 
     llama.write_steps(sources / "cudnn-frontend", output / "test/llama")
     traced_models.write_steps(output / "test/captures")
@@ -94,6 +94,9 @@ def capture_test_steps(sources: Path, output: Path, sample_only: bool = False) -
     if not sample_only and is_there(sources / "milabench"):  # Its tests need the folds.
         for single in (False, True):
             milabench.write_steps(sources / "milabench", output / "test/milabench", single)
+    timm_models = 1 if sample_only else compiled.TIMM_MODELS
+    compiled.write_pairs(sources, output / "test/compiled", True, timm_models)
+    gains.write_gains(sources / "llm-runs", output / "test/compiled")
 
 
 PARTS: dict[str, Callable[[Path, Path], None]] = {

@@ -25,7 +25,7 @@ def _training(model: str, recipe: Recipe) -> Step:
 
     def step() -> None:
         network.zero_grad(set_to_none=False)
-        torch.nn.functional.cross_entropy(network(images.cuda()), target).backward()
+        torch.autograd.backward(torch.nn.functional.cross_entropy(network(images.cuda()), target))
         torch.cuda.synchronize()
 
     return step

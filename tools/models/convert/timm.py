@@ -182,7 +182,7 @@ def _training(name: str, recipe: Recipe) -> Step:
     return training_step(task, optimizer, AMP, set_to_none=False)
 
 
-def _inference(name: str, recipe: Recipe) -> Step:
+def inference(name: str, recipe: Recipe) -> Step:
     model, batch = place(_create(name, fused_attention=True), recipe).eval(), vision.images(recipe)
 
     def step() -> None:
@@ -194,7 +194,7 @@ def _inference(name: str, recipe: Recipe) -> Step:
 
 @functools.lru_cache(maxsize=len(INFERENCE))  # Tables often ran the same step.
 def _ops(mode: str, model: str, recipe: Recipe) -> list[Document]:
-    make_step = _training if mode == "train" else _inference
+    make_step = _training if mode == "train" else inference
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         return capture_ops(lambda: make_step(model, recipe))
 

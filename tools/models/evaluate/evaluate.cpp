@@ -10,6 +10,7 @@
 
 #include "models/corpus/splits.h"
 #include "models/evaluate/captures.h"
+#include "models/evaluate/compiled.h"
 #include "models/evaluate/files.h"
 #include "models/evaluate/rows.h"
 #include "models/evaluate/scaling.h"
@@ -153,6 +154,18 @@ Cases test_vidur(Inputs& in, Tables& rows) {
       rows, [&](const Device& /*gpu*/) -> const Models& { return in.models_without("vidur"); });
 }
 
+Cases test_compiled_timm(Inputs& in, Tables& /*rows*/) {
+  return compiled_cases(in.test_file("compiled"), "timm", 0, in.models());
+}
+
+Cases test_compiled_kernelbench(Inputs& in, Tables& /*rows*/) {
+  return compiled_cases(in.test_file("compiled"), "kernelbench", 1, in.models());
+}
+
+Cases test_compiled_gains(Inputs& in, Tables& /*rows*/) {
+  return gain_cases(in.test_file("compiled"), in.models());
+}
+
 Cases test_traced_captures(Inputs& in, Tables& /*rows*/) {
   Cases cases;
   for (const std::filesystem::path& capture : files_in(in.test_file("captures"), ".json")) {
@@ -246,6 +259,9 @@ constexpr auto kTests = std::to_array<Test>({
     {"timm-nchw", "median 15", test_timm_nchw},
     {"timm-nhwc", "median 15", test_timm_nhwc},
     {"timm-sample", "", test_timm_sample},
+    {"compiled-timm", "median 12", test_compiled_timm},
+    {"compiled-kernelbench", "median 20", test_compiled_kernelbench},
+    {"compiled-gains", "worst 10", test_compiled_gains},
     {"all-reduce", "12 on each GPU", test_all_reduce},
     {"steps-4-gpus", "10", test_data_parallel},
     {kRangesTest, "70 to 95 held, half-width 12", test_ranges},

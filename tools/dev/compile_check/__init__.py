@@ -1,0 +1,1 @@
+"""Compares the fusion pass with Inductor (docs/compile.md)."""

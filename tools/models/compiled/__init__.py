@@ -1,0 +1,1 @@
+"""Fits the rates of compiled code (docs/compile.md)."""
