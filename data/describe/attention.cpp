@@ -85,6 +85,8 @@ Tensor Model::attend(const Tensor& query, Tensor key, Tensor value, const Positi
   Args args{{"is_causal", model_.token_types == 0 && !positions.mask ? "1" : "0"}};
   if (model_.attention_dropout > 0) args["dropout_p"] = fmt::to_string(model_.attention_dropout);
   if (model_.attention == Transformer::Attention::kFlash) args["backend"] = "flash";
+  // Each GPU's queries are from both ends of the sequence, so each sees half of a causal mask.
+  if (split_.cp > 1 && std::exchange(args["is_causal"], "0") == "1") args["density"] = "0.5";
   if (positions.windowed && !positions.mask && length_ > model_.window) {
     const double share = static_cast<double>(model_.window) / static_cast<double>(length_);
     args["density"] = fmt::format("{:.4g}", share - share * share / 2);
@@ -95,6 +97,8 @@ Tensor Model::attend(const Tensor& query, Tensor key, Tensor value, const Positi
 Tensor Model::self_attention(const Tensor& x, const Positions& positions) {
   auto [query, key, value] = queries_keys_values(x);
   if (positions.cos) rotate(query, key, positions);
+  key = exchanges_.whole_context(key);
+  value = exchanges_.whole_context(value);
   Tensor mixed = attend(query, key, value, positions);
   mixed = contiguous(transpose(mixed, 1, 2));
   mixed = reshape(mixed, {batch_, length_, model_.heads * model_.head_size});

@@ -45,6 +45,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
     routes_in_float32, tied_embeddings, qk_norm, qkv_bias, output_bias, mlp_bias, head_bias,
     transposed_weights, scales_embeddings, scales_residuals, scales_logits, score_cap, logit_cap,
     embedding_dropout, attention_dropout, residual_dropout, modules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Split, tp, pp, cp, ep, sequence_parallel)
 
 namespace {
 
@@ -55,6 +56,7 @@ void each_setting(auto& description, const auto& visit) {
   visit("batch", description.batch);
   visit("warnings", description.warnings);
   visit("input_gradients", description.input_gradients);
+  visit("split", description.split);
   visit("seq_len", recipe.seq_len);
   visit("optimizer", recipe.optimizer);
   visit("lora", recipe.lora);

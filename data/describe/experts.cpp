@@ -109,13 +109,16 @@ Tensor Model::experts(const Tensor& tokens) {
   Tensor rows = pick_rows(tokens, pointwise("floor_divide", {order}));
   const Tensor narrow = to(sorted, DType::kInt32);
   tape_.launch("histc", {narrow}, {{"bins", std::to_string(model_.experts)}});
-  Tensor offsets = tape_.result({model_.experts}, DType::kInt32);
+  Tensor offsets = tape_.result({model_.experts / split_.ep}, DType::kInt32);
   offsets = pointwise("cumsum", {offsets}, {{"dim", "0"}});
 
   const std::int64_t inner = model_.expert_ffn;
-  rows = grouped_linear(rows, weight({model_.experts, 2 * inner, model_.hidden}), offsets);
+  const std::int64_t own = model_.experts / split_.ep;
+  rows = exchanges_.swap_rows(rows);
+  rows = grouped_linear(rows, weight({own, 2 * inner, model_.hidden}), offsets);
   rows = gate_halves(rows);
-  rows = grouped_linear(rows, weight({model_.experts, model_.hidden, inner}), offsets);
+  rows = grouped_linear(rows, weight({own, model_.hidden, inner}), offsets);
+  rows = exchanges_.swap_rows(rows);
   rows = put_rows_back(rows, order);
   return to(weighted_sum(reshape(rows, {count, k, model_.hidden}),
                          reshape(choice.weights, {count, k, 1})),

@@ -14,7 +14,7 @@ Tensor Model::loss() {
   const Tensor tokens =
       tape_.resident({batch_, length_}, DType::kInt64, Allocation::Role::kActivation);
   const Tensor table = weight({model_.vocabulary, model_.hidden});
-  Tensor x = embed(table, tokens);
+  Tensor x = split_.pp > 1 ? received() : embed(table, tokens);
   x = run_layers(std::move(x));
   return head_loss(std::move(x), table, tokens);
 }
@@ -33,8 +33,17 @@ Tensor Model::embed(const Tensor& table, const Tensor& tokens) {
     const std::int64_t rows = model_.positions + model_.reserved_positions;
     x = add(x, embedding(weight({rows, model_.hidden}), places));
   }
+  x = exchanges_.leave(x);
   if (model_.block == Transformer::Block::kNormAfter) x = norm(x);
   return dropout(x, model_.embedding_dropout);
+}
+
+// From the pipeline's stage before, which needs its gradient.
+Tensor Model::received() {
+  Tensor x = tape_.resident({batch_, exchanges_.residual_tokens(length_), model_.hidden}, weights_,
+                            Allocation::Role::kActivation);
+  tape_.add_variable(x);
+  return x;
 }
 
 Tensor Model::run_layers(Tensor x) {
@@ -50,8 +59,11 @@ Tensor Model::run_layers(Tensor x) {
 Tensor Model::block(const Tensor& x, std::int64_t layer, const Positions& positions) {
   using enum Transformer::Block;
   const Transformer::Block kind = model_.block;
-  const auto before = [&](const Tensor& input) { return kind == kNormAfter ? input : norm(input); };
+  const auto before = [&](const Tensor& input) {
+    return exchanges_.enter(kind == kNormAfter ? input : norm(input));
+  };
   const auto after = [&](Tensor branch) {
+    branch = exchanges_.leave(branch);
     if (kind == kNormAround) branch = norm(branch);
     if (model_.scales_residuals) branch = scale(branch);
     return dropout(branch, model_.residual_dropout);
@@ -97,6 +109,7 @@ Tensor Model::head_loss(Tensor x, const Tensor& table, const Tensor& tokens) {
     x = activate(x);
     x = norm(x);
   }
+  x = exchanges_.enter(x);
   const Tensor head = model_.tied_embeddings ? table : weight(table.shape);
   const Tensor bias = model_.head_bias ? weight({model_.vocabulary}) : Tensor();
   const std::int64_t rows = batch_ * length_;

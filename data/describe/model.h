@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "describe/split.h"
 #include "describe/tape.h"
 #include "wavecast/description.h"
 
@@ -22,7 +23,7 @@ std::bitset<kProjections> adapted_projections(const Description& description);
 
 class Model {
  public:
-  /// `description` has been checked, and has its length. Both must outlive this object.
+  /// `description` is one GPU's share, and has its length. Both must outlive this object.
   Model(const Description& description, Tape& tape)
       : model_(description.model),
         recipe_(description.recipe),
@@ -31,6 +32,8 @@ class Model {
         weights_(description.weights),
         input_gradients_(description.input_gradients),
         adapted_(adapted_projections(description)),
+        split_(description.split),
+        exchanges_(description.split),
         tape_(tape) {}
 
   Tensor loss();
@@ -46,6 +49,7 @@ class Model {
 
   // In model.cpp.
   Tensor embed(const Tensor& table, const Tensor& tokens);
+  Tensor received();
   Tensor run_layers(Tensor x);
   Tensor block(const Tensor& x, std::int64_t layer, const Positions& positions);
   Tensor norm(const Tensor& x);
@@ -85,6 +89,8 @@ class Model {
   DType weights_;
   bool input_gradients_;
   std::bitset<kProjections> adapted_;
+  Split split_;
+  Exchanges exchanges_;
   Tape& tape_;
 };
 

@@ -13,6 +13,7 @@
 #include "describe/functions.h"
 #include "describe/model.h"
 #include "describe/optimizers.h"
+#include "describe/split.h"
 #include "graph/facts.h"
 #include "wavecast/description.h"
 #include "wavecast/error.h"
@@ -98,7 +99,7 @@ Workload build_step(const Description& description) {
   Workload step;
   try {
     check_description(full);
-    step = record_step(full);
+    step = record_step(eager::share_of(full));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", full.model.name, error.what()));
   }
@@ -106,6 +107,9 @@ Workload build_step(const Description& description) {
   step.source = "description";
   step.warnings = surprises(full);
   step.provenance[std::string(kDescriptionKey)] = description_text(full);
+  if (const std::string split = to_string(full.split); !split.empty()) {
+    state_facts({.split = split, .model_layers = full.model.layers}, step);
+  }
   state_facts({.batch = full.batch,
                .tokens_per_step = full.batch * *recipe.seq_len,
                .precision = precision_name(full),

@@ -27,6 +27,8 @@ struct Facts {
   std::optional<std::string> recipe;   ///< Of a description, in words.
   std::optional<std::string> compile;  ///< The mode that a what-if asked for.
   std::optional<std::string> fused;    ///< The mode of the ops that the fusion pass has taken.
+  std::optional<std::string> split;    ///< The split that the step is one GPU's share of.
+  std::optional<std::int64_t> model_layers;  ///< Then, those of the whole model.
 
   // What the step was recorded with, if a what-if has changed it since.
   std::optional<std::int64_t> batch_was;

@@ -33,7 +33,7 @@ Planner::Planner(const Predictor& predictor, PlanOptions options,
 }
 
 const Plan& Planner::add(Workload workload) {
-  const Models models = predictor_.prepare(workload, devices_, options_.parallelism.strategy);
+  const Models models = predictor_.prepare(workload, devices_, options_.parallelism);
   PlanOptions how = options_;
   how.predict = predictor_.options(models);
 

@@ -90,13 +90,18 @@ Models Predictor::prepare(Workload& workload, std::vector<Device> devices) const
 
 Models Predictor::prepare(Workload& workload, std::vector<Device> devices,
                           Strategy strategy) const {
-  const WhatIf what_if = for_strategy(strategy, request_.what_if, workload);
+  return prepare(workload, std::move(devices), Parallelism{.strategy = strategy});
+}
+
+Models Predictor::prepare(Workload& workload, std::vector<Device> devices,
+                          const Parallelism& parallelism) const {
+  const WhatIf what_if = for_parallelism(parallelism, request_.what_if, workload);
   Models models = prepare(what_if, workload, std::move(devices));
-  if (what_if != request_.what_if) {
+  if (what_if.precision_mode != request_.what_if.precision_mode) {
     workload.warnings.push_back(fmt::format(
         "Under {}, bf16 is taken as mixed-bf16: 16-bit working weights and gradients, with float32 "
         "masters and optimizer state.",
-        to_string(strategy)));
+        parallelism.splits_model() ? "model parallelism" : to_string(parallelism.strategy)));
   }
   return models;
 }
@@ -134,8 +139,7 @@ PredictOptions Predictor::options(const Models& models) const {
 
 ForecastReport Predictor::forecast(Workload workload, const Extras& extras) const {
   const std::vector<Device> devices = named_.empty() ? default_devices(workload, catalog_) : named_;
-  const Models models =
-      prepare(workload, devices, extras.parallelism.value_or(Parallelism()).strategy);
+  const Models models = prepare(workload, devices, extras.parallelism.value_or(Parallelism()));
   PredictOptions how = options(models);
   how.parallelism = extras.parallelism;
   how.schedule = extras.timeline;

@@ -9,6 +9,7 @@
 
 #include "cost/links/fabric.h"
 #include "forecast/cluster.h"
+#include "passes/model_parallel.h"
 #include "passes/passes.h"
 #include "passes/sharding.h"
 #include "passes/units.h"
@@ -68,6 +69,33 @@ void warn_about_links(const Parallelism& parallelism, std::span<const Device> de
     warnings.push_back(fmt::format(
         "Collectives on {} are scaled from the measured system with the nearest NVLink rate.",
         first_few(borrowed)));
+  }
+}
+
+void warn_about_split(const Graph& step, const Parallelism& parallelism,
+                      std::vector<std::string>& warnings) {
+  constexpr double kNotableIdleShare = 0.25;
+  if (parallelism.ep > 1) {
+    warnings.emplace_back("No measured run checks expert parallelism, so its range is wider.");
+  }
+  if (std::max({parallelism.tp, parallelism.cp, parallelism.ep}) > 1) {
+    warnings.emplace_back(
+        "Computation is taken to wait for the collectives within layers. Tuned software hides "
+        "some.");
+  }
+  if (parallelism.pp == 1) return;
+  const double bubble = bubble_passes(parallelism);
+  const double idle = bubble / (bubble + static_cast<double>(passes_of(step)));
+  if (idle > kNotableIdleShare) {
+    warnings.push_back(
+        fmt::format("The pipeline stands idle for about {:.0f}% of the step. More passes fill it: "
+                    "`accumulation={}`.",
+                    100 * idle, 4 * parallelism.pp));
+  }
+  if (step.facts().model_layers.value_or(0) % parallelism.pp != 0) {
+    warnings.push_back(fmt::format(
+        "The layers do not divide among the stages, so the last is taken to have {} and the head.",
+        step.step().layers.size()));
   }
 }
 
@@ -184,7 +212,9 @@ std::vector<std::string> parallel_caveats(const Graph& step, const Parallelism& 
                       counted(*parts, "part")));
     }
   }
-  if (!is_checked(parallelism)) {
+  if (parallelism.splits_model()) {
+    warn_about_split(step, parallelism, warnings);
+  } else if (!is_checked(parallelism)) {
     warnings.push_back(fmt::format("No measured run checks {}, so its range is wider.",
                                    to_string(parallelism.strategy)));
   }

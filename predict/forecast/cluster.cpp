@@ -27,6 +27,7 @@ double buffer_copy_host_ms(const BufferCopy& copy, const HostCosts& host) {
 }
 
 bool is_checked(const Parallelism& parallelism) {
+  if (parallelism.splits_model()) return false;  // The runs that check it ran other software.
   return parallelism.replicas().ranks == 1 || parallelism.strategy == Strategy::kDdp ||
          parallelism.strategy == Strategy::kFsdp;
 }

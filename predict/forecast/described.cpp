@@ -13,7 +13,8 @@ namespace wavecast {
 
 namespace {
 
-void refuse_recipe(const Recipe& recipe, const Workload& workload) {
+void refuse_recipe(const WhatIf& what_if, const Workload& workload) {
+  const Recipe& recipe = what_if.recipe;
   std::vector<std::string_view> given;
   const auto note = [&](bool is_given, std::string_view option) {
     if (is_given) given.push_back(option);
@@ -25,6 +26,7 @@ void refuse_recipe(const Recipe& recipe, const Workload& workload) {
   note(recipe.lora_dropout.has_value(), "`lora_dropout=`");
   note(recipe.quantize.has_value(), "`quantize=`");
   note(recipe.fused, "`fused=true`");
+  note(what_if.split.has_value(), "`tp=`, `pp=`, `cp=` or `ep=`");
   if (given.empty()) return;
   throw InputError(fmt::format(
       "{}: is a recorded step, and only a described model can follow {}. Give a config.json or a "
@@ -45,6 +47,7 @@ void adjust(const WhatIf& what_if, Description& description) {
   if (wanted.quantize) recipe.quantize = wanted.quantize;
   if (wanted.fused) recipe.fused = true;
 
+  if (what_if.split) description.split = *what_if.split;
   if (what_if.batch) description.batch = *what_if.batch;
   if (const std::optional<PrecisionMode> mode = what_if.precision_mode) {
     // Passes make the modes beyond pure-bf16 of that.
@@ -66,7 +69,7 @@ void adjust(const WhatIf& what_if, Description& description) {
 WhatIf rebuild_described(const WhatIf& what_if, Workload& workload) {
   const std::optional<Description> own = description_of(workload);
   if (!own) {
-    refuse_recipe(what_if.recipe, workload);
+    refuse_recipe(what_if, workload);
     return what_if;
   }
   Description wanted = *own;

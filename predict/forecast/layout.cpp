@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "forecast/ranges.h"
 #include "judgements.h"
 #include "passes/gradients.h"
+#include "passes/model_parallel.h"
 #include "passes/passes.h"
 #include "simulate/simulator.h"
 #include "wavecast/error.h"
@@ -22,11 +24,7 @@ namespace {
 Graph lay_out(const Graph& step, const std::optional<Parallelism>& parallelism) {
   if (!parallelism) return step;
   check_interrupt();
-  Graph graph = data_parallel(step, *parallelism);
-  if (std::max({parallelism->tp, parallelism->pp, parallelism->cp, parallelism->ep}) > 1) {
-    throw InputError(step.step().name +
-                     ": only data parallelism is modelled. Leave tp, pp, cp and ep at 1.");
-  }
+  Graph graph = sharded(step, *parallelism);
   if (parallelism->replicas().ranks == 1) return graph;
   if (!has_backward(step) && parallelism->strategy != Strategy::kDdp) {
     throw InputError(step.step().name +
@@ -39,6 +37,23 @@ Graph lay_out(const Graph& step, const std::optional<Parallelism>& parallelism) 
                      "exchange. Capture the step, or profile it with record_shapes=True.");
   }
   return graph;
+}
+
+/// In a pipeline, the tasks of the last pass through the stage's layers that hold up the next
+/// stage.
+std::vector<Program::Task> stage_tasks(const Graph& graph, const Program& program) {
+  std::vector<Program::Task> tasks;
+  if (!graph.facts().split || std::ranges::none_of(program.tasks, [&](const Program::Task& task) {
+        return is_bubble(graph, task.op);
+      }))
+    return tasks;
+  const std::int64_t last_pass = passes_of(graph) > 1 ? 1 : 0;
+  std::ranges::copy_if(program.tasks, std::back_inserter(tasks), [&](const Program::Task& task) {
+    const Op& op = graph.op(task.op);
+    return op.layer && op.pass == last_pass &&
+           (op.kernels.empty() || op.kernels.front().stream == 0);
+  });
+  return tasks;
 }
 
 double& time_of(PhaseTimes& phases, Phase phase) {
@@ -66,6 +81,20 @@ struct Layout::Durations {
     double sum_ms = 0;
     for (const auto& [task, time] : added) sum_ms += time.ms;
     return sum_ms;
+  }
+
+  /// Takes the durations beyond the program's tasks away, and gives `task` so many times their own.
+  void fold_into(std::size_t task, double times) {
+    const std::size_t tasks = program.tasks.size();
+    double gpu_ms = 0;
+    double host_ms = 0;
+    for (const Duration& each : std::span(likely).subspan(tasks)) {
+      gpu_ms += each.time_ms + each.launches * kKernelGapMs;
+      host_ms += each.host_ms;
+    }
+    likely.resize(tasks);
+    std::erase_if(added, [&](const auto& entry) { return entry.first >= tasks; });
+    likely[task] = {.time_ms = times * std::max(gpu_ms, host_ms), .launches = 0};
   }
 
   void scale(KernelKind kind, double factor) {
@@ -98,6 +127,7 @@ Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
       program_(program_of(graph_)),
       measured_collective_ms_(parallelism ? 0 : measured_collective_ms(step.step())) {
   if (host && program_.host_was_measured) host_costs_.replace_measured(graph_, program_);
+  const std::vector<Program::Task> stage = stage_tasks(graph_, program_);
   if (folded_) fold_launches(graph_, folded_->place, program_);
   std::vector<std::size_t> first_kernel{0};
   for (const Op& op : distinct().ops) {
@@ -109,6 +139,7 @@ Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
     if (lineage.source) shares_[distinct_op(*lineage.source)].share = lineage.share;
   }
   for (const Program::Task& task : program_.tasks) costs_.push_back(cost_of(task, first_kernel));
+  for (const Program::Task& task : stage) costs_.push_back(cost_of(task, first_kernel));
   for (Program::Call& call : program_.calls) {
     if (!program_.host_was_measured || call.kind != HostEvent::Kind::kLaunch) continue;
     const TaskCost& cost = costs_[call.task];
@@ -131,6 +162,7 @@ Layout::TaskCost Layout::cost_of(const Program::Task& task,
     return {kLinks, index, static_cast<double>(op.kernels.front().bytes), calls,
             host_costs_.op_ms(op)};
   }
+  if (is_bubble(graph_, task.op)) return {kBubble};
   if (const std::optional<BufferCopy> copy = buffer_copy_of(graph_, task.op)) {
     copies_.push_back(*copy);
     return {kBufferCopy, copies_.size() - 1, calls, calls, buffer_copy_host_ms(*copy, host_costs_)};
@@ -154,6 +186,7 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
     fabrics.emplace_back(kind, group, device, parallelism_.value_or(Parallelism()));
     durations.basis = std::max(durations.basis, fabrics.back().basis());
   }
+  std::optional<std::size_t> bubble;
   for (std::size_t task = 0; task < costs_.size(); ++task) {
     const auto& [from, index, amount, calls, host_ms, launch_ms] = costs_[task];
     Duration& duration = durations.likely[task];
@@ -169,6 +202,9 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
         break;
       case TaskCost::From::kRecord:
         duration.time_ms = amount;
+        break;
+      case TaskCost::From::kBubble:
+        bubble = task;
         break;
       case TaskCost::From::kTransfer:
         duration = {transfer_ms(graph_.op(index), device) * calls, calls, host_ms * calls};
@@ -186,6 +222,7 @@ Layout::Durations Layout::durations_on(const Device& device, const OpTimes& time
       }
     }
   }
+  if (bubble) durations.fold_into(*bubble, bubble_passes(parallelism_.value()));
   return durations;
 }
 

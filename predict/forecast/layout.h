@@ -46,7 +46,15 @@ class Layout {
 
   /// Where a task's time comes from. These are read for every GPU, so they are kept small and flat.
   struct TaskCost {
-    enum class From : std::uint8_t { kOp, kKernel, kRecord, kLinks, kTransfer, kBufferCopy };
+    enum class From : std::uint8_t {
+      kOp,
+      kKernel,
+      kRecord,
+      kLinks,
+      kTransfer,
+      kBufferCopy,
+      kBubble
+    };
 
     From from = From::kRecord;
     std::size_t index =
@@ -81,7 +89,8 @@ class Layout {
   HostCosts host_costs_;
   Program program_;
   double measured_collective_ms_;
-  std::vector<TaskCost> costs_;                              // By task.
+  // By task, and then those of one pass through a pipeline stage, which the bubble is made of.
+  std::vector<TaskCost> costs_;
   std::vector<std::pair<Collective, RankGroup>> exchanges_;  // Each kind once.
   std::vector<BufferCopy> copies_;
   std::vector<OpShare> shares_;  // By op of `distinct()`.

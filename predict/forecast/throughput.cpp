@@ -39,11 +39,20 @@ Throughput::Throughput(const Graph& step, const Layout& layout, const OpTimer& t
 
   const Routes& routes = timer.routes();
   if (std::ranges::count(routes.ops, Route::Kind::kStandIn, &Route::kind) > 0) return;
+  // A pipeline's last stage has the head, and perhaps more than its share of the layers.
+  const double stages = layout.parallelism().value_or(Parallelism()).pp;
+  const double of_rest = 1 / stages;
+  const double of_layers = stages == 1
+                               ? 1
+                               : static_cast<double>(step.facts().model_layers.value()) / stages /
+                                     static_cast<double>(step.step().layers.size());
   std::vector<double> calls(routes.works.size());
   for (std::size_t i = 0; i < step.size(); ++i) {
     const Route& route = routes.ops[layout.distinct_op(i)];
     if (route.kind != Route::Kind::kShapes && route.kind != Route::Kind::kBlend) continue;
-    if (!recomputation.ops[i]) calls[route.work] += static_cast<double>(step.op(i).count);
+    if (recomputation.ops[i]) continue;
+    calls[route.work] +=
+        static_cast<double>(step.op(i).count) * (step.op(i).layer ? of_layers : of_rest);
   }
   for (std::size_t w = 0; w < calls.size(); ++w)
     count(routes.works[w], calls[w], timer.precision());
@@ -69,6 +78,10 @@ void Throughput::describe(const Device& device, const std::optional<Parallelism>
   if (parallelism) {
     prediction.layout.strategy = parallelism->strategy;
     prediction.layout.dp = parallelism->dp();
+    prediction.layout.tp = parallelism->tp;
+    prediction.layout.pp = parallelism->pp;
+    prediction.layout.cp = parallelism->cp;
+    prediction.layout.ep = parallelism->ep;
   }
   const double step_ms = prediction.step_ms;
   if (!(step_ms > 0)) return;

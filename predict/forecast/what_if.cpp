@@ -3,6 +3,7 @@
 
 #include "forecast/described.h"
 #include "passes/gradients.h"
+#include "passes/model_parallel.h"
 #include "passes/passes.h"
 #include "simulate/footprint.h"
 #include "transfer/op_times.h"
@@ -69,6 +70,12 @@ WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload)
   return what_if;
 }
 
+WhatIf for_parallelism(const Parallelism& parallelism, WhatIf what_if, const Workload& workload) {
+  if (!parallelism.splits_model()) return for_strategy(parallelism.strategy, what_if, workload);
+  what_if.split = split_of(parallelism);
+  return for_strategy(Strategy::kFsdp, what_if, workload);
+}
+
 Workload apply(const WhatIf& what_if, const Workload& workload) {
   Workload changed = workload;
   change(what_if, changed);
@@ -79,7 +86,7 @@ std::vector<std::optional<std::int64_t>> largest_batch(const Workload& workload,
                                                        std::span<const Device> devices,
                                                        const Parallelism& parallelism) {
   const Graph graph = fused(Graph(workload));
-  Footprint footprint(data_parallel(graph, parallelism), parallelism, mark_batch(graph));
+  Footprint footprint(sharded(graph, parallelism), parallelism, mark_batch(graph));
   std::vector<std::optional<std::int64_t>> largest;
   for (const Device& device : devices) largest.push_back(footprint.largest_batch(device));
   return largest;
@@ -93,7 +100,7 @@ std::optional<std::int64_t> largest_batch(const Workload& workload, const Device
 std::vector<MemoryEstimate> estimate_memory(const Workload& workload,
                                             std::span<const Device> devices,
                                             const Parallelism& parallelism) {
-  Footprint footprint(data_parallel(fused(Graph(workload)), parallelism), parallelism);
+  Footprint footprint(sharded(fused(Graph(workload)), parallelism), parallelism);
   std::vector<MemoryEstimate> estimates;
   for (const Device& device : devices) estimates.push_back(footprint.on(device));
   return estimates;

@@ -98,7 +98,9 @@ class Checkpointer {
 
  private:
   [[nodiscard]] bool is_kept(std::size_t op) const {
-    return mode_ == Checkpointing::kSelective && is_arithmetic(graph_.op(op));
+    const Op& own = graph_.op(op);
+    const bool sums_a_product = own.name == "reduce_scatter" || own.name == "all_reduce";
+    return mode_ == Checkpointing::kSelective && (is_arithmetic(own) || sums_a_product);
   }
 
   [[nodiscard]] bool is_made_in(std::size_t tensor, const LayerCall& call) const {

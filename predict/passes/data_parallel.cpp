@@ -28,6 +28,7 @@ class Sharder {
       : graph_(graph),
         rewriter_(graph),
         shards_(shards_of(parallelism)),
+        expert_ranks_(parallelism.ep),
         replicas_(parallelism.replicas()),
         sharers_{shards_.optimizer, replicas_.stride} {
     std::set<std::int64_t> used{0};
@@ -155,7 +156,9 @@ class Sharder {
   void keep_a_share() {
     for (std::size_t t = 0; t < graph_.tensors().size(); ++t) {
       const auto bytes = static_cast<double>(graph_.tensor(t).bytes);
-      rewriter_.tensor(t).bytes = whole_bytes(bytes / shards_of_tensor(t));
+      // A stack of experts has fewer copies than the other weights.
+      const int spread = graph_.tensor(t).shape.size() == 3 ? expert_ranks_ : 1;
+      rewriter_.tensor(t).bytes = whole_bytes(bytes / std::max(shards_of_tensor(t) / spread, 1));
     }
     for (std::size_t i = 0; i < graph_.size(); ++i) {
       if (graph_.op(i).phase == Phase::kOptimizer) rewriter_.lineage(i).share /= shards_.optimizer;
@@ -188,9 +191,10 @@ class Sharder {
 
   /// Whether the op is one that `with_accumulation` added, to sum a gradient over the passes.
   [[nodiscard]] bool accumulates(std::size_t op) const {
-    const Storage sum = graph_.reads(op).empty() ? Storage() : graph_.reads(op).front();
-    return graph_.facts().accumulation && graph_.op(op).name == "add" && sum &&
-           graph_.tensor(*sum).role == Allocation::Role::kGradient;
+    if (!graph_.facts().accumulation || graph_.op(op).name != "add") return false;
+    const std::span<const Storage> reads = graph_.reads(op);
+    return !reads.empty() && reads.front() &&
+           graph_.tensor(reads.front().value()).role == Allocation::Role::kGradient;
   }
 
   /// `op`, in the phase of `neighbour` and as often as its pass runs.
@@ -249,6 +253,7 @@ class Sharder {
   const Graph& graph_;
   Rewriter rewriter_;
   Shards shards_;
+  int expert_ranks_;
   RankGroup replicas_;
   RankGroup sharers_;  // Those among which anything is sharded.
   std::int64_t last_pass_ = find_last_pass();

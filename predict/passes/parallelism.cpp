@@ -46,9 +46,14 @@ void check(const Parallelism& parallelism) {
   check_count(parallelism.pp, "the degree of pipeline parallelism");
   check_count(parallelism.cp, "the degree of context parallelism");
   check_count(parallelism.ep, "the degree of expert parallelism");
+  check_count(parallelism.virtual_stages, "the number of virtual stages");
+  if (parallelism.virtual_stages > 1 && parallelism.pp == 1) {
+    throw InputError("`virtual_stages=` interleaves the stages of a pipeline. Give `pp=` too.");
+  }
 
   const double model_gpus = static_cast<double>(parallelism.tp) * parallelism.pp;
   check_multiple(parallelism.gpus, model_gpus * parallelism.cp, "One replica takes");
+  check_multiple(parallelism.gpus, model_gpus * parallelism.ep, "One copy of the experts takes");
   if (parallelism.strategy == Strategy::kHsdp) {
     check_multiple(parallelism.gpus, model_gpus * shards_of(parallelism).weights,
                    "HSDP shards within nodes (`gpus_per_node=`), so a copy of the weights takes");

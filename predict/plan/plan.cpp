@@ -29,13 +29,15 @@ Ranged times(const Ranged& figure, double factor) {
 
 std::optional<double> rate_per_s(std::optional<double> per_step, const PlanOption& option) {
   if (!per_step || option.prediction.step_ms <= 0) return std::nullopt;
-  return *per_step * option.gpus * 1000 / option.prediction.step_ms;
+  return *per_step * option.prediction.layout.dp.value_or(option.gpus) * 1000 /
+         option.prediction.step_ms;
 }
 
 PlanOption timed_option(Prediction prediction, int gpus, const RunLength& length) {
   const Ranged step_ms{prediction.step_ms, prediction.step_ms_low, prediction.step_ms_high};
+  const int replicas = prediction.layout.dp.value_or(gpus);
   PlanOption option{
-      .prediction = std::move(prediction), .gpus = gpus, .steps = steps_on(gpus, length)};
+      .prediction = std::move(prediction), .gpus = gpus, .steps = steps_on(replicas, length)};
   option.hours = times(step_ms, static_cast<double>(option.steps) / kMsPerHour);
   option.samples_per_s = rate_per_s(length.samples_per_step, option);
   option.tokens_per_s = rate_per_s(length.tokens_per_step, option);

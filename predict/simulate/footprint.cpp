@@ -53,7 +53,7 @@ Footprint::Footprint(const Graph& graph, const Parallelism& parallelism, const B
     : tensors_(graph, parallelism, marks.tensors),
       uses_nccl_(parallelism.gpus > 1),
       own_batch_(marks.size),
-      batch_is_known_(marks.doubt.empty()) {
+      batch_is_known_(marks.doubt.empty() && !parallelism.splits_model()) {
   if (graph.recorded_tensors() > 0 || has_measured_peak(graph)) find_attentions(graph);
 }
 

@@ -78,6 +78,17 @@ Parallelism parallelism_of(int gpus, Strategy strategy, std::optional<int> gpus_
   return parallelism;
 }
 
+Parallelism with_degrees(Parallelism parallelism, int tp, int pp, int cp, int ep,
+                         int virtual_stages, bool sequence_parallel) {
+  parallelism.tp = tp;
+  parallelism.pp = pp;
+  parallelism.cp = cp;
+  parallelism.ep = ep;
+  parallelism.virtual_stages = virtual_stages;
+  parallelism.sequence_parallel = sequence_parallel;
+  return parallelism;
+}
+
 /// By name: each field's unit and group.
 nb::dict described_fields(ResultKind result) {
   nb::dict fields;
@@ -141,6 +152,7 @@ void bind_predictions(nb::module_& module) {
   module.def("load_for", load_for, WithoutGil());
   module.def("changed", changed_by, WithoutGil());
   module.def("parallelism", parallelism_of);
+  module.def("with_degrees", with_degrees);
   module.def("predict", forecast_for, WithoutGil());
   module.def("compare", comparison_of, WithoutGil());
   module.def("devices", list_devices, WithoutGil());

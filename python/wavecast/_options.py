@@ -45,6 +45,12 @@ class StepOptions(TypedDict, total=False):
     lora_dropout: float | None
     quantize: Quantization | None
     fused: bool
+    tp: int
+    pp: int
+    cp: int
+    ep: int
+    virtual_stages: int
+    sequence_parallel: bool
 
 
 class PredictOptions(StepOptions, total=False):
@@ -183,3 +189,21 @@ def native_parallelism(
     expect("a number", bus_bandwidth=bus_bandwidth, network_bandwidth=network_bandwidth)
     how = chosen(_native.Strategy, "strategy", strategy)
     return _native.parallelism(gpus, how, gpus_per_node, bus_bandwidth, network_bandwidth)
+
+
+def with_degrees(
+    parallelism: _native.Parallelism,
+    tp: int,
+    pp: int,
+    cp: int,
+    ep: int,
+    virtual_stages: int,
+    sequence_parallel: bool,
+) -> _native.Parallelism:
+    """Adds the ways of splitting a described model."""
+    expect(
+        "a whole number", optional=False, tp=tp, pp=pp, cp=cp, ep=ep, virtual_stages=virtual_stages
+    )
+    return _native.with_degrees(
+        parallelism, tp, pp, cp, ep, virtual_stages, bool(sequence_parallel)
+    )

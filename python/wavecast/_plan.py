@@ -24,6 +24,7 @@ from ._options import (
     native_parallelism,
     native_request,
     native_what_if,
+    with_degrees,
     with_recipe,
 )
 from ._results import Document, Layout, Record
@@ -147,6 +148,12 @@ def plan(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
+    tp: int = 1,
+    pp: int = 1,
+    cp: int = 1,
+    ep: int = 1,
+    virtual_stages: int = 1,
+    sequence_parallel: bool = True,
 ) -> Plan:
     """Ranks GPUs by a run's cost or hours. The options are those of `wavecast plan`.
 
@@ -174,10 +181,11 @@ def plan(
     expect("a number", optional=True, deadline=deadline, budget=budget, **length)
     expect("a path", prices=prices)
     expect("a string", from_=from_)
+    parallelism = native_parallelism(1, strategy, gpus_per_node, bus_bandwidth, network_bandwidth)
     options = _native.plan_options(
         _native.RunLength(*length.values()),
         counts,
-        native_parallelism(1, strategy, gpus_per_node, bus_bandwidth, network_bandwidth),
+        with_degrees(parallelism, tp, pp, cp, ep, virtual_stages, sequence_parallel),
         deadline,
         budget,
         chosen(_native.RankBy, "rank_by", rank_by),

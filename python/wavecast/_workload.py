@@ -28,6 +28,7 @@ from ._options import (
     native_parallelism,
     native_request,
     native_what_if,
+    with_degrees,
     with_recipe,
 )
 from ._results import Forecast, Measured, Prediction, Table, warnings_of
@@ -121,6 +122,12 @@ class Workload:
         lora_dropout: float | None = None,
         quantize: Quantization | None = None,
         fused: bool = False,
+        tp: int = 1,
+        pp: int = 1,
+        cp: int = 1,
+        ep: int = 1,
+        virtual_stages: int = 1,
+        sequence_parallel: bool = True,
     ) -> Prediction | Forecast:
         """A Prediction for one GPU. A Forecast for several, for "all", or for the usual ones.
 
@@ -130,6 +137,11 @@ class Workload:
         parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
         if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
             raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
+        degrees = (tp, pp, cp, ep, virtual_stages)
+        if parallelism is not None:
+            parallelism = with_degrees(parallelism, *degrees, sequence_parallel)
+        elif any(degree != 1 for degree in degrees):
+            raise InputError("tp=, pp=, cp= and ep= need gpus=, the number of GPUs in all.")
         what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
         request = with_recipe(

@@ -86,6 +86,17 @@ void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
   }
   add_choice(parser, "--strategy", parallelism.strategy, strategies,
              "How several GPUs share the work (default: ddp)");
+  const auto add_degree = [&](const char* name, int& degree, const char* help) {
+    parser.add_option(name, degree, help)->transform(whole_number())->type_name("N");
+  };
+  add_degree("--tp", parallelism.tp, "Tensor parallelism: GPUs that share each layer");
+  add_degree("--pp", parallelism.pp, "Pipeline parallelism: stages of layers");
+  add_degree("--cp", parallelism.cp, "Context parallelism: GPUs that share each sequence");
+  add_degree("--ep", parallelism.ep, "Expert parallelism: GPUs that share the experts");
+  add_degree("--virtual-stages", parallelism.virtual_stages, "Interleaved chunks in each stage");
+  parser.add_flag_callback(
+      "--no-sequence-parallel", [&parallelism] { parallelism.sequence_parallel = false; },
+      "Keep norms and residuals whole under --tp");
   parallelism.usual_node = parallelism.usual_network = true;
   parser
       .add_option("--gpus-per-node", parallelism.gpus_per_node,

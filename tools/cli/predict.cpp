@@ -57,12 +57,13 @@ void add_predict(CLI::App& app) {
   parser.add_flag("--ops", arguments.ops, "Show the costliest ops, and how each was predicted");
   add_what_if_options(parser, arguments.request.what_if);
   parser.add_flag("--largest-batch", arguments.largest_batch, "Show the largest batch that fits");
-  parser.add_option("--gpus", arguments.gpus, "Data-parallel GPUs, each with the input's batch")
+  parser.add_option("--gpus", arguments.gpus, "GPUs in all; each replica has the input's batch")
       ->transform(whole_number())
       ->type_name("N");
   add_parallelism_options(parser, arguments.parallelism);
   for (const char* name :
-       {"--strategy", "--gpus-per-node", "--bus-bandwidth", "--network-bandwidth"}) {
+       {"--strategy", "--gpus-per-node", "--bus-bandwidth", "--network-bandwidth", "--tp", "--pp",
+        "--cp", "--ep", "--virtual-stages", "--no-sequence-parallel"}) {
     parser.get_option(name)->needs("--gpus");
   }
   parser.add_option("--timeline", arguments.timeline, "Also write the first GPU's step as a trace")

@@ -12,6 +12,7 @@
 #include "report/forecast.h"
 #include "report/printable.h"
 #include "report/wording.h"
+#include "wavecast/text.h"
 
 namespace wavecast::report {
 namespace {
@@ -137,6 +138,13 @@ std::string communication_table(const ForecastReport& report) {
   table.columns.push_back({"of the step", "%", 0});
   for (auto cells = table.rows.begin(); const Prediction& row : report.forecast.predictions) {
     cells++->emplace_back(row.step_ms > 0 ? 100 * row.exposed_communication_ms / row.step_ms : 0);
+  }
+  const Parallelism& p = *report.parallelism;
+  if (p.splits_model()) {
+    const std::string split = to_string(Split{p.tp, p.pp, p.cp, p.ep, p.sequence_parallel});
+    return fmt::format("\n{} GPUs: {}, and {} under {}. A step is {} times the batch.\n\n{}",
+                       p.gpus, split, counted(p.dp(), "replica"), acronym(p.strategy), p.dp(),
+                       to_text(table));
   }
   return fmt::format(
       "\n{0} on {1} GPUs: each runs the batch, so a step does {1} times the work.\n\n{2}",

@@ -111,6 +111,18 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
+/// Tensor, pipeline, context and expert parallelism (docs/model-parallelism.md). The step that is
+/// built is that of one GPU in the pipeline's last stage.
+struct Split {
+  int tp = 1;
+  int pp = 1;
+  int cp = 1;
+  int ep = 1;
+  bool sequence_parallel = true;  ///< What tensor parallelism leaves whole is split by tokens.
+
+  bool operator==(const Split&) const = default;
+};
+
 /// All that a step is built from. It is small, so a search can vary it and build again.
 struct Description {
   Transformer model;
@@ -122,6 +134,7 @@ struct Description {
   /// Backward goes down to the embeddings even if they are frozen, as transformers has it under
   /// checkpointing.
   bool input_gradients = false;
+  Split split;
 
   bool operator==(const Description&) const = default;
 };
@@ -154,6 +167,8 @@ std::optional<Description> builtin_transformer(std::string_view name);
 
 std::vector<std::string> builtin_transformer_names();
 
+/// "tp 8, pp 2"; empty if nothing is split.
+std::string to_string(const Split& split);
 std::string_view to_string(Optimizer optimizer);
 std::string_view to_string(Quantization quantization);
 

@@ -91,6 +91,8 @@ const CostRules& cost_rules() {
 
 OpWork describe(const Op& op) {
   const std::string& rule = op_info(op.name).cost_rule;
+  // One that states its group is timed on the links.
+  if (kind_of(op) == OpKind::kCollective && op.args.contains("ranks")) return {};
   const Call call(op);
   if (call.flag(compiled::kInlined)) return {.parts = generated_kernels(call)};
   if (rule.empty()) return guess(op);

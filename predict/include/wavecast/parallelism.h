@@ -42,6 +42,10 @@ struct Parallelism {
   int pp = 1;
   int cp = 1;
   int ep = 1;
+  int virtual_stages = 1;  ///< The chunks of layers on each GPU of a pipeline, which interleave.
+  bool sequence_parallel = true;
+
+  [[nodiscard]] bool splits_model() const { return tp != 1 || pp != 1 || cp != 1 || ep != 1; }
 
   /// The replicas, each with a batch of its own.
   [[nodiscard]] int dp() const { return gpus / tp / pp / cp; }

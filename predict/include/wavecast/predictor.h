@@ -61,6 +61,10 @@ class Predictor {
   [[nodiscard]] Models prepare(Workload& workload, std::vector<Device> devices,
                                Strategy strategy) const;
 
+  /// The same where `parallelism` may also split the model, which leaves one GPU's share of it.
+  [[nodiscard]] Models prepare(Workload& workload, std::vector<Device> devices,
+                               const Parallelism& parallelism) const;
+
   /// They point to `models` and into this object.
   [[nodiscard]] PredictOptions options(const Models& models) const;
 

@@ -27,6 +27,7 @@ struct WhatIf {
   std::optional<std::int64_t> accumulation = std::nullopt;  ///< Passes for each update.
   Recipe recipe = {};                                       ///< For a description alone.
   std::optional<CompileMode> compile = std::nullopt;        ///< Of the model and its loss.
+  std::optional<Split> split = std::nullopt;                ///< For a description alone.
 
   bool operator==(const WhatIf&) const = default;
 };
@@ -48,6 +49,10 @@ void adjust(const WhatIf& what_if, Description& description);
 /// Under a strategy that shards, autocast to bfloat16 is taken as mixed-bf16, whether it was asked
 /// for or recorded. Returns `what_if` with that change, if the workload can follow it.
 WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload);
+
+/// The same, and with the split that `parallelism` states. To be predicted with tensor, pipeline,
+/// context or expert parallelism, a described workload has to be changed by this first.
+WhatIf for_parallelism(const Parallelism& parallelism, WhatIf what_if, const Workload& workload);
 
 /// The largest batch for which `fits` is yes; 0 if there is none. None where that cannot be told.
 std::optional<std::int64_t> largest_batch(const Workload& workload, const Device& device,
