@@ -56,6 +56,7 @@ def arguments(row: Row) -> list[str]:
         PRECISIONS.get(row["precision"], f"--precision {row['precision']}"),
         CHECKPOINTING[row["checkpointing"]],
         _adapters(row["lora"]),
+        "--compile=default" if row["compile"] == "1" else "",
         SOFTWARE.get(row["source"], ""),
     ]
     return " ".join(words).split()
