@@ -83,6 +83,25 @@ void add_pipeline(const Graph& graph, const Parallelism& parallelism, const Stag
   }
 }
 
+/// The share's own collectives run on the computation's stream, which so waits for them. Of what
+/// forward gathers, a GPU keeps only its own part, and backward gathers it again beside a product.
+Graph with_links(const Graph& graph) {
+  Rewriter rewriter(graph);
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Op& op = graph.op(i);
+    if (!op.args.contains("ranks")) continue;
+    const double bytes = parse_number<double>(op.args.at("bytes")).value_or(0);
+    rewriter.op(i).kernels = collective_op(op.name, bytes, {}, 0).kernels;
+    if (op.name != "all_gather" || op.phase != Phase::kForward) continue;
+    for (const std::size_t made : graph.makes(i)) {
+      Allocation& whole = rewriter.tensor(made);
+      if (graph.op(whole.last_op.value_or(i)).phase == Phase::kBackward)
+        whole.bytes /= group_of(op, {}).ranks;
+    }
+  }
+  return std::move(rewriter).finish();
+}
+
 void check_built_for(const Graph& graph, const Parallelism& parallelism) {
   const std::string own = graph.facts().split.value_or("");
   if (own != to_string(split_of(parallelism))) {
@@ -112,19 +131,12 @@ Graph sharded(const Graph& graph, const Parallelism& parallelism) {
   check_built_for(graph, parallelism);
   if (!parallelism.splits_model()) return data_parallel(graph, parallelism);
 
-  // The share's own collectives run on the computation's stream, which so waits for them.
-  Rewriter rewriter(graph);
-  for (std::size_t i = 0; i < graph.size(); ++i) {
-    const Op& op = graph.op(i);
-    if (!op.args.contains("ranks")) continue;
-    const double bytes = parse_number<double>(op.args.at("bytes")).value_or(0);
-    rewriter.op(i).kernels = collective_op(op.name, bytes, {}, 0).kernels;
-  }
-  if (parallelism.pp > 1) {
-    rewriter.insert_before(0, {.name = std::string(kBubbleName)});
-    for (std::int64_t pass = 0; const auto ops = stage_pass(graph, pass); ++pass) {
-      add_pipeline(graph, parallelism, *ops, rewriter);
-    }
+  const Graph share = with_links(graph);
+  if (parallelism.pp == 1) return data_parallel(share, parallelism);
+  Rewriter rewriter(share);
+  rewriter.insert_before(0, {.name = std::string(kBubbleName)});
+  for (std::int64_t pass = 0; const auto ops = stage_pass(share, pass); ++pass) {
+    add_pipeline(share, parallelism, *ops, rewriter);
   }
   return data_parallel(std::move(rewriter).finish(), parallelism);
 }
