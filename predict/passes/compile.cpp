@@ -44,6 +44,13 @@ constexpr std::int64_t kIndexBytesSaved = 8;
 
 bool waits_for_fusion(const Op& op) { return op.args.contains(compiled::kWanted); }
 
+bool is_compiled_math_attention(const Op& op) {
+  return waits_for_fusion(op) && is_attention(op) &&
+         std::ranges::any_of(op.args, [](const auto& arg) {
+           return (arg.first == "backend" || arg.first == "wanted_backend") && arg.second == "math";
+         });
+}
+
 /// Dynamo leaves RNNs and waits to eager PyTorch, and autograd itself adds to `grad`.
 bool can_be_compiled(const Graph& graph, std::size_t op) {
   const Op& self = graph.op(op);
@@ -99,6 +106,11 @@ class Fuser {
       rewriter_.step().warnings.emplace_back(
           "Compiled training has little data behind it: the rates of fused kernels are fitted on "
           "inference, and few training runs check them. The range is wider for that.");
+    }
+    if (std::ranges::any_of(graph_.step().ops, is_compiled_math_attention)) {
+      rewriter_.step().warnings.emplace_back(
+          "Attention on the math backend keeps its eager time, though Inductor fuses parts of it. "
+          "The step may be much faster than its range shows.");
     }
     return std::move(rewriter_).finish();
   }

@@ -164,6 +164,14 @@ def test_it_is_an_option_of_predict_plan_and_compare_beside_the_others():
     assert sharded.peak_memory_gb < fused.peak_memory_gb + 1
 
 
+def test_math_attention_is_said_to_stay_eager():
+    def told(backend):
+        prediction = wavecast.load("gpt2").predict("l4", compile=True, attention=backend)
+        return any("math backend" in warning for warning in prediction.warnings)
+
+    assert (told("math"), told("flash")) == (True, False)
+
+
 def test_what_cannot_be_compiled_is_refused():
     with pytest.raises(wavecast.InputError, match="which op reads which tensor"):
         wavecast.load("gpt2-table").predict("l4", compile=True)

@@ -83,7 +83,12 @@ def ours(case: Case) -> list[tuple[int, int]]:
     def make_step() -> Callable[[], object]:
         model, batch = case()
         compiled, batch = torch.compile(model.cuda()), batch.cuda()
-        return lambda: (model.zero_grad(), compiled(batch).sum().backward())
+
+        def step() -> None:
+            model.zero_grad()
+            compiled(batch).sum().backward()
+
+        return step
 
     sizes: dict[str, list[int]] = {"forward": [], "backward": []}
     for op in wavecast.capture(make_step).predict("h100-sxm", ops=True).ops:

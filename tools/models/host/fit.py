@@ -61,7 +61,7 @@ def recurrent_launch_us(steps: Iterable[Step]) -> float:
         for op in (op for op in step.ops if op_table.kind(op["name"]) == "recurrent"):
             sequence, states = (tensor["shape"] for tensor in op["inputs"][:2])
             costs.append(1000 * step.step_ms / (2 * sequence[0] * states[0]))
-    return statistics.median(costs)
+    return float(statistics.median(costs))
 
 
 def pageable_gb_per_s(traces: Iterable[Document]) -> float:
