@@ -7,6 +7,8 @@ wavecast_embed(wavecast_predict collective_files ${CMAKE_CURRENT_SOURCE_DIR}/cos
 wavecast_embed(wavecast_predict network_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/links/network.csv)
 wavecast_embed(wavecast_predict generated_kernel_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/ops/generated.csv)
 wavecast_embed(wavecast_predict host_files ${CMAKE_CURRENT_SOURCE_DIR}/simulate/host.csv)
+wavecast_embed(wavecast_predict overhead_files ${CMAKE_CURRENT_SOURCE_DIR}/simulate/overhead.csv)
+wavecast_embed(wavecast_predict layout_files ${CMAKE_CURRENT_SOURCE_DIR}/forecast/layout.csv)
 file(GLOB examples CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/examples/*.csv ${PROJECT_SOURCE_DIR}/examples/*.json.gz)
 wavecast_embed(wavecast_predict bundled_examples ${examples})

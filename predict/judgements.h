@@ -117,16 +117,11 @@ inline constexpr double kLeastModelledShare = 0.9;
 
 // ---- Memory: each on the safe side of what is usual ----
 
-/// Of the tensors' bytes: cached blocks that are too small to use.
-inline constexpr double kAllocatorShare = 0.05;
-
-/// The CUDA context, and cuBLAS's and cuDNN's workspaces.
-inline constexpr double kContextGb = 1.0;
-
 /// NCCL's buffers.
 inline constexpr double kNcclGb = 0.5;
 
-/// Of the usable memory. Above it, fragmentation decides whether a step fits.
+/// Of the usable memory. Above it, a step whose allocator wastes twice the usual fits only if that
+/// can give its blocks back.
 inline constexpr double kSafeMemoryShare = 0.9;
 
 // ---- Several GPUs ----
@@ -161,9 +156,8 @@ inline constexpr double kBufferCopyShare = 0.7;
 /// allocates, switches streams, records events and visits each of the unit's weights.
 inline constexpr double kHookOps = 15;
 
-/// What libraries' ways of running a layout differ by, as a standard deviation of the step's log:
-/// where published runs check the strategy, and where none does.
-inline constexpr double kCheckedLayoutSigma = 0.05;
+/// What a strategy that few published runs check adds to the standard deviation of a step's log.
+/// Libraries differ in what they overlap, and in the types that they exchange.
 inline constexpr double kUncheckedLayoutSigma = 0.1;
 
 }  // namespace wavecast::judged

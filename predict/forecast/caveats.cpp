@@ -215,7 +215,7 @@ std::vector<std::string> parallel_caveats(const Graph& step, const Parallelism& 
   if (parallelism.splits_model()) {
     warn_about_split(step, parallelism, warnings);
   } else if (!is_checked(parallelism)) {
-    warnings.push_back(fmt::format("No measured run checks {}, so its range is wider.",
+    warnings.push_back(fmt::format("Few measured runs check {}, or none, so its range is wider.",
                                    to_string(parallelism.strategy)));
   }
   if (!parallelism.bus_gb_per_s) warn_about_links(parallelism, destinations, warnings);

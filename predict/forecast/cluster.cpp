@@ -1,11 +1,18 @@
 #include "forecast/cluster.h"
 
+#include <array>
 #include <cmath>
+#include <span>
+#include <string_view>
 
 #include "cost/links/fabric.h"
 #include "judgements.h"
+#include "wavecast/csv.h"
+#include "wavecast/embedded.h"
 
 namespace wavecast {
+
+std::span<const EmbeddedFile> layout_files();
 
 // The expected largest of n normal variables, to 0.2 deviations for n from 2 to a million.
 double slowest_of(int ranks, double sigma) {
@@ -33,7 +40,13 @@ bool is_checked(const Parallelism& parallelism) {
 }
 
 double layout_sigma(const Parallelism& parallelism) {
-  return is_checked(parallelism) ? judged::kCheckedLayoutSigma : judged::kUncheckedLayoutSigma;
+  static const double fitted = [] {
+    CsvReader csv(layout_files().front().bytes, "layout.csv",
+                  std::array<std::string_view, 1>{"sigma"});
+    csv.next();
+    return csv.number(csv.column("sigma")).value();
+  }();
+  return std::hypot(fitted, is_checked(parallelism) ? 0 : judged::kUncheckedLayoutSigma);
 }
 
 }  // namespace wavecast

@@ -21,7 +21,8 @@ double buffer_copy_host_ms(const BufferCopy& copy, const HostCosts& host);
 /// Whether published runs check steps that are laid out so (docs/scaling.md).
 bool is_checked(const Parallelism& parallelism);
 
-/// What the layout adds to the standard deviation of the step's log.
+/// What the layout adds to the standard deviation of the step's log. tools/models/runs fits the
+/// part that all layouts have, in layout.csv.
 double layout_sigma(const Parallelism& parallelism);
 
 }  // namespace wavecast

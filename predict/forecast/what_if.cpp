@@ -64,7 +64,7 @@ WhatIf for_strategy(Strategy strategy, WhatIf what_if, const Workload& workload)
                                            : what_if.precision == DType::kBFloat16;
   if (strategy == Strategy::kDdp || workload.origin || (stated && !asks)) return what_if;
   const Graph graph(workload);
-  if (!graph.has_edges() || !has_backward(graph)) return what_if;
+  if (!graph.has_edges() || !has_backward(graph) || graph.facts().fused) return what_if;
   if (!stated && precision_of(graph) != PrecisionMode::kBf16) return what_if;
   what_if.precision_mode = PrecisionMode::kMixedBf16;
   return what_if;

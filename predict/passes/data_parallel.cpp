@@ -78,15 +78,16 @@ class Sharder {
     wait_after_backward(end, reduced.back().second);
   }
 
-  /// Whole gradients are summed over the passes. The last pass reduce-scatters them from a buffer.
+  /// Whole gradients are summed over the passes. The last pass reduce-scatters them from buckets,
+  /// which last as DDP's do.
   void reduce_buckets(std::span<const Gradient> gradients) {
     const double limit = std::max(kZeroBucketBytes, kZeroBucketBytesPerRank * sharers_.ranks);
     std::size_t last = 0;
     for (const Gradient& bucket : in_buckets(gradients, limit, limit)) {
-      const std::size_t fill = rewriter_.insert_after(bucket.ready, copy(bucket));
+      rewriter_.insert_after(bucket.ready, copy(bucket));
       last = rewriter_.insert_after(
           bucket.ready, collective("reduce_scatter", bucket.bytes, sharers_, bucket.ready));
-      hold(Allocation::Role::kGradient, bucket.bytes, fill, last);
+      hold(Allocation::Role::kGradient, bucket.bytes, {}, {});
     }
     wait_after_backward(gradients.back().ready, last);
   }

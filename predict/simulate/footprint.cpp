@@ -8,6 +8,7 @@
 #include "cost/kernels/attention_backend.h"
 #include "judgements.h"
 #include "passes/passes.h"
+#include "simulate/overhead.h"
 #include "wavecast/interrupt.h"
 
 namespace wavecast {
@@ -139,17 +140,17 @@ MemoryEstimate Footprint::at_batch(const Device& device, const Holdings& holding
   Peak& peak = entry->second;
   if (is_new) peak = tensors_.peak(changes_by(holdings), {own_batch_, batch});
 
-  MemoryEstimate estimate{.parts = peak.parts,
-                          .overhead_gb = judged::kAllocatorShare * peak.total_gb +
-                                         judged::kContextGb + (uses_nccl_ ? judged::kNcclGb : 0),
-                          .capacity_gb = capacity_gb(device)};
-  const double peak_gb = peak.total_gb + estimate.overhead_gb;
+  MemoryEstimate estimate{.parts = peak.parts, .capacity_gb = capacity_gb(device)};
+  const Overhead overhead = overhead_of(peak.total_gb, estimate.capacity_gb, uses_nccl_);
+  estimate.overhead_gb = overhead.gb;
+  const double wanted_gb = peak.total_gb + overhead.gb;
+  const double peak_gb = overhead.overflows ? wanted_gb : std::min(wanted_gb, estimate.capacity_gb);
   if (!peak.lower_bound) {
     estimate.peak_gb = peak_gb;
     const bool tight = peak_gb > judged::kSafeMemoryShare * estimate.capacity_gb;
     estimate.fits = tight ? Fits::kTight : Fits::kYes;
   }
-  if (peak_gb > estimate.capacity_gb) estimate.fits = Fits::kNo;
+  if (overhead.overflows) estimate.fits = Fits::kNo;
   return estimate;
 }
 

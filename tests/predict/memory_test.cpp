@@ -41,9 +41,23 @@ TEST(Memory, AMeasuredPeakIsJudgedAgainstUsableMemory) {
     workload.memory.peak_bytes = gigabytes * kGigabyte;
     return estimate_memory(workload, gpu(id)).fits;
   };
-  EXPECT_EQ(fits(18, "l4"), Fits::kYes);
+  EXPECT_EQ(fits(17, "l4"), Fits::kYes);
   EXPECT_EQ(fits(22, "rtx-4090"), Fits::kTight);
   EXPECT_EQ(fits(22, "l4"), Fits::kNo);  // The same 24 GiB, less ECC's share.
+}
+
+TEST(Memory, TheAllocatorGivesItsBlocksBackBeforeItFails) {
+  const auto estimate = [](std::int64_t gigabytes, std::string_view id) {
+    Workload workload = table("relu,8");
+    workload.memory.peak_bytes = gigabytes * kGigabyte;
+    return estimate_memory(workload, gpu(id));
+  };
+  const MemoryEstimate full = estimate(76, "h100-sxm");
+  EXPECT_GT(estimate(76, "h200").peak_gb, full.capacity_gb);
+  EXPECT_NEAR(full.peak_gb.value_or(0), full.capacity_gb, 1e-9);
+  EXPECT_EQ(full.fits, Fits::kTight);
+  EXPECT_EQ(estimate(82, "h100-sxm").fits, Fits::kNo);
+  EXPECT_GT(estimate(82, "h100-sxm").peak_gb, full.capacity_gb);
 }
 
 TEST(Memory, APeakOfZeroIsNoMeasurement) {

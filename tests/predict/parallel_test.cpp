@@ -262,7 +262,8 @@ TEST(DataParallel, SaysWhatItAssumed) {
               testing::AllOf(HasSubstr("(1610.6 MB) were inferred"),
                              testing::Not(HasSubstr("span nodes"))));
   EXPECT_THAT(parallel_warnings(workload, "h200", {.gpus = 16}), HasSubstr("8 GPUs and 50 GB/s"));
-  EXPECT_THAT(parallel_warnings(workload, "h200", {8, Strategy::kZero2}), HasSubstr("No measured"));
+  EXPECT_THAT(parallel_warnings(workload, "h200", {8, Strategy::kZero2}),
+              HasSubstr("Few measured"));
   EXPECT_THAT(parallel_warnings(workload, "a40", {.gpus = 2}), HasSubstr("`bus_bandwidth=`"));
   EXPECT_THAT(parallel_warnings(workload, "h200", {8, Strategy::kFsdp}), HasSubstr("8 parts"));
   EXPECT_THAT(parallel_warnings(table("relu,64"), "l4", {.gpus = 2}), HasSubstr("no backward"));

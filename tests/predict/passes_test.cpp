@@ -170,7 +170,7 @@ TEST(Sharding, EachStageOfZeroShardsOneThingMore) {
     EXPECT_NEAR(parts.optimizer_gb, state * kLayerBytes / 1e9, 1e-6) << to_string(strategy);
   };
   expect_layers(Strategy::kDdp, 32, 2 * 32, 64);
-  expect_layers(Strategy::kZero1, 32, 32 + 1, 4);
+  expect_layers(Strategy::kZero1, 32, 2 * 32, 4);
   expect_layers(Strategy::kZero2, 32, 2 + 2, 4);
   expect_layers(Strategy::kFsdp, 2 + 2, 2 + 2, 4);
   expect_layers(Strategy::kHsdp, 4 + 2, 4 + 2, 8);

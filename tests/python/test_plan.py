@@ -67,10 +67,10 @@ def test_what_does_not_fit_is_never_recommended():
 
 def test_a_plan_is_the_command_lines_in_every_format(command):
     plan = wavecast.load("gpt2").plan(
-        "l40s,h200", tokens=2e9, gpus=[1, 4], deadline=1.5, budget=2000, batch=4, strategy="fsdp"
+        "l40s,h200", tokens=2e9, gpus=[1, 4], deadline=2.5, budget=2000, batch=4, strategy="fsdp"
     )
     line = (
-        "plan gpt2 --to l40s,h200 --tokens 2B --gpus 1,4 --deadline 90min --budget 2k --batch 4 "
+        "plan gpt2 --to l40s,h200 --tokens 2B --gpus 1,4 --deadline 150min --budget 2k --batch 4 "
         "--strategy fsdp --format "
     )
     assert plan.to_dict() == json.loads(command(line + "json").stdout)

@@ -11,6 +11,9 @@ import pytest
 from tools.models.convert import nccl, steps
 from tools.models.evaluate.figures import evaluate
 from tools.models.network import fit as network
+from tools.models.overhead import fit as overhead
+from tools.models.runs import spread
+from tools.models.runs.rows import Predicted
 
 ROOT = Path(__file__).parents[2]
 
@@ -71,6 +74,22 @@ def test_the_network_fit_finds_the_figures_that_made_its_timings() -> None:
 def test_the_shipped_network_is_the_fit(shared_data: Path) -> None:
     timings = network.read_timings(shared_data / "llm-runs/nccl-multinode.csv")
     assert network.as_csv(timings) == (ROOT / "predict/cost/links/network.csv").read_text()
+
+
+def test_the_overhead_fit_finds_the_usual_share_and_the_least() -> None:
+    peaks = [overhead.Peak("one", 2, gb, 1.2 + 0.5 + 1.1 * gb) for gb in (1, 2, 4, 20, 40, 60)]
+    peaks += [overhead.Peak("one", 1, 70, 1.2 + 1.03 * 70)] * 2
+    assert overhead.fit(peaks) == pytest.approx((1.2, 0.1, 0.03))
+
+
+def test_a_range_is_widened_until_it_holds_four_runs_in_five() -> None:
+    end = math.exp(spread.Z80 * math.hypot(0.04, 0.1))
+    ours = Predicted(100, 0, "yes", step_ms_low=100 / end, step_ms_high=100 * end)
+    assert spread.needed_sigma(ours, 101, shipped=0.1) == 0
+    assert spread.needed_sigma(ours, 100 / math.exp(spread.Z80 * 0.05), 0.1) == pytest.approx(0.03)
+    needs = {"few": [0, 0.1, 0.2, 0.3, 0.9], "many": [0.5] * 50}
+    assert spread.fit(needs.values()) == 0.5
+    assert spread.held_when_left_out(needs) == {"few": [True] * 4 + [False], "many": [False] * 50}
 
 
 @pytest.mark.parametrize("message_mib", [32, 512])

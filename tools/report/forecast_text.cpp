@@ -78,7 +78,11 @@ std::string basis_note(const std::vector<Prediction>& rows) {
     if (std::ranges::count(rows, entry.basis, &Prediction::basis) == 0) continue;
     parts.push_back(fmt::format("{} ({})", entry.meaning, to_string(entry.basis)));
   }
-  return fmt::format("Basis: most of the kernels' time rests on {}.", fmt::join(parts, " or "));
+  const bool exchanges = rows.front().node && rows.front().communication_ms > 0;
+  return fmt::format(
+      "Basis: {} rests on {}.",
+      exchanges ? "the least sure of kernels, links and layout" : "most of the kernels' time",
+      fmt::join(parts, " or "));
 }
 
 std::string modelled_note(const std::vector<Prediction>& rows) {

@@ -172,9 +172,13 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
     caveats.push_back(doubt_sentence(concern, *best, report));
   }
   const Prediction& step = best->prediction;
-  add_if(step.basis == Basis::kSibling, "Most of its time rests on measurements of a related GPU.");
+  const bool alone = best->gpus == 1;
+  add_if(step.basis == Basis::kSibling,
+         alone ? "Most of its time rests on measurements of a related GPU."
+               : "Its kernels, links or layout rest on measurements of related ones.");
   add_if(step.basis == Basis::kDatasheet,
-         "Most of its time rests on specifications and other generations.");
+         alone ? "Most of its time rests on specifications and other generations."
+               : "Its kernels or links rest on specifications and other generations.");
   add_if(step.bound == Bound::kHost, "It waits for the CPU, so the host's speed decides.");
   add_if(step.bound == Bound::kCommunication, "It waits for communication, so the links decide.");
   add_if(spans_nodes(*best), "It spans nodes, so check the network that you would get.");

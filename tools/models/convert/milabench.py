@@ -53,7 +53,7 @@ def _transformer(run: Run, recipe: Recipe) -> Task:
     return Task(model, lambda: model(**{key: inputs[key].cuda() for key in inputs}).loss)
 
 
-def _training(run: Run) -> Step:
+def training(run: Run) -> Step:
     """Image models have plain SGD. The others have Adam, and never zero their gradients."""
     recipe = Recipe(
         batch=run.batch,
@@ -102,7 +102,7 @@ def _between(first: Any, second: Any, share: Fraction) -> Any:
 
 @functools.lru_cache(maxsize=len(CAPTURED_BATCHES))
 def _captured(run: Run) -> list[Document]:
-    return capture_ops(functools.partial(_training, run))
+    return capture_ops(functools.partial(training, run))
 
 
 def _ops(run: Run) -> list[Document]:

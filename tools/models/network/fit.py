@@ -13,7 +13,7 @@ CURVES = Path(__file__).parents[3] / "predict/cost/links/collectives.csv"
 MIB = 2**20
 SMALLEST_FITTED = MIB // 16
 
-# By AWS's specifications of p4d, p4de and p5: each node's network, and the measured NVLink like its.
+# By AWS's specifications of p4d, p4de and p5: a node's network, and a system of its NVLink.
 MACHINES = {
     "a100-sxm-40gb": (50, "a100-sxm-80gb"),
     "a100-sxm-80gb": (50, "a100-sxm-80gb"),

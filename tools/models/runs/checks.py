@@ -2,25 +2,14 @@
 
 import json
 import os
-import statistics
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from .data_parallel import data_parallel
 from .rows import Row, predict, table
-
-
-@dataclass(frozen=True)
-class Score:
-    test: str
-    errors: dict[str, float]  # By case: signed, in percent or in points.
-    target: float
-
-    @property
-    def mean(self) -> float:
-        return statistics.fmean(map(abs, self.errors.values()))
+from .score import Score, percent
 
 
 def _label(row: Row) -> str:
@@ -28,16 +17,12 @@ def _label(row: Row) -> str:
     return f"{row['model']}, {method}, batch {row['micro_batch']}"
 
 
-def _percent(predicted: float, measured: str) -> float:
-    return 100 * (predicted / float(measured) - 1)
-
-
 def fine_tuning(sources: Path, binary: Path) -> Iterator[Score]:
     rows = [row for row in table(sources, "fms-acceleration") if row["gpus"] == "1"]
     steps = [(_label(row), row, predict(binary, row)) for row in rows]
     ran = [step for step in steps if step[1]["oom"] == "0"]
-    times = {label: _percent(ours.step_ms, row["step_ms"]) for label, row, ours in ran}
-    peaks = {label: _percent(ours.tensors_gb, row["peak_memory_gb"]) for label, row, ours in ran}
+    times = {label: percent(ours.step_ms, row["step_ms"]) for label, row, ours in ran}
+    peaks = {label: percent(ours.tensors_gb, row["peak_memory_gb"]) for label, row, ours in ran}
     wrong = {
         label: 100.0 * ((ours.fits == "no") != (row["oom"] == "1")) for label, row, ours in steps
     }
@@ -74,4 +59,5 @@ def fp8_gain(sources: Path, binary: Path) -> Iterator[Score]:
 CHECKS: dict[str, Callable[[Path, Path], Iterator[Score]]] = {
     "fine-tuning": fine_tuning,
     "fp8": fp8_gain,
+    "data-parallel": data_parallel,
 }

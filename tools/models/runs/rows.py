@@ -31,6 +31,8 @@ class Predicted:
     step_ms: float
     tensors_gb: float  # What torch counts as allocated.
     fits: str
+    step_ms_low: float
+    step_ms_high: float
 
 
 def table(sources: Path, name: str) -> list[Row]:
@@ -62,11 +64,14 @@ def arguments(row: Row) -> list[str]:
     return " ".join(words).split()
 
 
-def predict(binary: Path, row: Row) -> Predicted:
-    command = [str(binary), "predict", *arguments(row), "--no-calibration", "--format", "json"]
+def predict(binary: Path, row: Row, *options: str) -> Predicted:
+    command = [str(binary), "predict", *arguments(row), *options]
+    command += ["--no-calibration", "--format", "json"]
     printed = subprocess.run(command, capture_output=True, text=True, check=False)
     if printed.returncode != 0:
         raise RuntimeError(f"{' '.join(command)}: {printed.stderr}")
     (step,) = json.loads(printed.stdout)["predictions"]
     tensors_gb = step["peak_memory_gb"] - step["memory"]["overhead_gb"]
-    return Predicted(step["step_ms"], tensors_gb, step["fits"])
+    return Predicted(
+        step["step_ms"], tensors_gb, step["fits"], step["step_ms_low"], step["step_ms_high"]
+    )

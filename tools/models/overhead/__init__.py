@@ -1,0 +1,1 @@
+"""Fits what a GPU holds besides tensors (docs/memory.md)."""
