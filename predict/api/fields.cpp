@@ -139,6 +139,7 @@ std::vector<ResultField> make_fields() {
     {"unbeaten", "", {kPlan}, GET(row.option->unbeaten)},
     {"ruled_out", "", {kPlan}, GET(is_ruled_out(*row.option))},
     {"concerns", "", {kPlan}, GET(row.option->concerns)},
+    {"why_slower", "", {kPlan}, GET(row.option->why_slower)},
 
     {"name", "", {kComparison}, GET(row.side->name)},
     {"step_measured", "", {kComparison}, GET(row.side->step_measured)},

@@ -16,9 +16,10 @@ PlanReport plan_report(const PlanOptions& options) {
 
 WorkloadPlan workload_plan(const Workload& workload, Plan plan) {
   WorkloadPlan result{.plan = std::move(plan)};
-  result.plan.assumed = assumed_by(workload);
+  const Workload& step = result.plan.first_step ? *result.plan.first_step : workload;
+  result.plan.assumed = assumed_by(step);
   if (!result.plan.options.empty()) {
-    result.ops = group_ops(workload, {.predictions = {result.plan.options.front().prediction}});
+    result.ops = group_ops(step, {.predictions = {result.plan.options.front().prediction}});
   }
   return result;
 }

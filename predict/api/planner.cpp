@@ -28,12 +28,17 @@ Planner::Planner(const Predictor& predictor, PlanOptions options,
   const std::span<const Device> all = predictor.catalog().devices();
   if (devices_.empty()) devices_.assign(all.begin(), all.end());
   options_.prices = &prices_;
+  const std::optional<Checkpointing> checkpointing = options_.given.what_if.checkpointing;
+  options_.given.what_if = predictor.what_if();
+  if (checkpointing) options_.given.what_if.checkpointing = checkpointing;
   check(options_);
   report_ = plan_report(options_);
 }
 
 const Plan& Planner::add(Workload workload) {
-  const Models models = predictor_.prepare(workload, devices_, options_.parallelism);
+  const Models models = options_.global_batch
+                            ? predictor_.calibrated(workload, devices_)
+                            : predictor_.prepare(workload, devices_, options_.parallelism);
   PlanOptions how = options_;
   how.predict = predictor_.options(models);
 

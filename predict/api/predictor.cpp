@@ -110,9 +110,13 @@ Models Predictor::prepare(const WhatIf& what_if, Workload& workload,
                           std::vector<Device> devices) const {
   if (workload.ops.empty())
     throw InputError(workload.name + ": has no ops. Record the step again.");
-  if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
   change(what_if, workload);
   if (needs_fusing(workload)) workload = fused(Graph(workload)).step();
+  return calibrated(workload, std::move(devices));
+}
+
+Models Predictor::calibrated(Workload& workload, std::vector<Device> devices) const {
+  if (const Device* origin = origin_of(workload, catalog_)) devices.push_back(*origin);
   const auto path = request_.calibration ? existing_store(request_.db) : std::nullopt;
   if (!path) return models_;
   try {

@@ -9,6 +9,7 @@
 
 #include "forecast/forecast.h"
 #include "passes/passes.h"
+#include "plan/options.h"
 #include "plan/ranking.h"
 #include "plan/run_length.h"
 #include "simulate/footprint.h"
@@ -25,36 +26,6 @@ constexpr auto kConcernNames = std::to_array<std::string_view>(
 
 Ranged times(const Ranged& figure, double factor) {
   return {figure.value * factor, figure.low * factor, figure.high * factor};
-}
-
-std::optional<double> rate_per_s(std::optional<double> per_step, const PlanOption& option) {
-  if (!per_step || option.prediction.step_ms <= 0) return std::nullopt;
-  return *per_step * option.prediction.layout.dp.value_or(option.gpus) * 1000 /
-         option.prediction.step_ms;
-}
-
-PlanOption timed_option(Prediction prediction, int gpus, const RunLength& length) {
-  const Ranged step_ms{prediction.step_ms, prediction.step_ms_low, prediction.step_ms_high};
-  const int replicas = prediction.layout.dp.value_or(gpus);
-  PlanOption option{
-      .prediction = std::move(prediction), .gpus = gpus, .steps = steps_on(replicas, length)};
-  option.hours = times(step_ms, static_cast<double>(option.steps) / kMsPerHour);
-  option.samples_per_s = rate_per_s(length.samples_per_step, option);
-  option.tokens_per_s = rate_per_s(length.tokens_per_step, option);
-  return option;
-}
-
-/// The option once for each of its GPU's prices, or as it is if there is none.
-void add_at_each_price(const PlanOption& option, const PriceList& list,
-                       std::vector<PlanOption>& options) {
-  const std::size_t before = options.size();
-  for (const Price& price : list.prices) {
-    if (price.device != option.prediction.device) continue;
-    PlanOption& priced = options.emplace_back(option);
-    priced.price = price;
-    priced.cost = times(option.hours, option.gpus * price.per_hour);
-  }
-  if (options.size() == before) options.push_back(option);
 }
 
 /// In the order of their declaration, which puts the gravest first.
@@ -96,7 +67,47 @@ void check_limit(std::optional<double> limit, std::string_view option) {
   }
 }
 
+void check_samples(std::optional<std::int64_t> count, std::string_view option) {
+  if (count && (*count < 1 || *count > kMostBatch)) {
+    throw InputError(
+        fmt::format("{} is {}. Give a number from 1 to {}.", option, *count, kMostBatch));
+  }
+}
+
 }  // namespace
+
+PlanOption timed_option(Prediction prediction, int gpus, int sharers, const RunLength& length) {
+  const Ranged step_ms{prediction.step_ms, prediction.step_ms_low, prediction.step_ms_high};
+  const auto rate_per_s = [&](std::optional<double> per_step) -> std::optional<double> {
+    if (!per_step || step_ms.value <= 0) return std::nullopt;
+    return *per_step * sharers * 1000 / step_ms.value;
+  };
+  PlanOption option{
+      .prediction = std::move(prediction), .gpus = gpus, .steps = steps_on(sharers, length)};
+  option.hours = times(step_ms, static_cast<double>(option.steps) / kMsPerHour);
+  option.samples_per_s = rate_per_s(length.samples_per_step);
+  option.tokens_per_s = rate_per_s(length.tokens_per_step);
+  return option;
+}
+
+void add_option(const PlanOption& option, std::span<const std::string> warnings,
+                const PlanOptions& options, Plan& plan) {
+  const PriceList& list = options.prices != nullptr ? *options.prices : PriceList::builtin();
+  const std::size_t before = plan.options.size();
+  for (const Price& price : list.prices) {
+    if (price.device != option.prediction.device) continue;
+    PlanOption& priced = plan.options.emplace_back(option);
+    priced.price = price;
+    priced.cost = times(option.hours, option.gpus * price.per_hour);
+  }
+  if (plan.options.size() == before) plan.options.push_back(option);
+  for (PlanOption& added : std::span(plan.options).subspan(before)) {
+    added.concerns = concerns_about(added, options);
+  }
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(plan.warnings, warning) == 0) plan.warnings.push_back(warning);
+  }
+}
 
 void check(const PlanOptions& options) {
   check_length(options.length);
@@ -105,16 +116,25 @@ void check(const PlanOptions& options) {
   if (options.gpus.empty() || std::ranges::min(options.gpus) < 1) {
     throw InputError("`gpus=` takes counts of 1 or more, such as 1,2,4,8.");
   }
+  if (!options.global_batch) return;
+  check_samples(options.global_batch, "`global_batch=`");
+  check_samples(options.given.what_if.batch, "`batch=`");
+  check_samples(options.given.what_if.accumulation, "`accumulation=`");
+  if (options.length.samples_per_step || options.length.tokens_per_step) {
+    throw InputError(
+        "`global_batch=` sets the size of a step. Leave out `samples_per_step=` and "
+        "`tokens_per_step=`.");
+  }
 }
 
 Plan plan(const Workload& workload, std::span<const Device> destinations,
           const PlanOptions& options) {
   check(options);
+  const std::vector<Device> devices = each_once(destinations);
+  if (options.global_batch) return searched_plan(workload, devices, options);
   Plan result{.workload = workload.name,
               .length = complete_length(options.length, workload),
               .rank_by = options.rank_by};
-  const std::vector<Device> devices = each_once(destinations);
-  const PriceList& prices = options.prices != nullptr ? *options.prices : PriceList::builtin();
 
   const Graph step = fused(Graph(workload));
   std::vector<Layout> layouts;
@@ -130,16 +150,12 @@ Plan plan(const Workload& workload, std::span<const Device> destinations,
     const Parallelism parallelism = layouts[k].parallelism().value_or(Parallelism());
     Footprint footprint(layouts[k].graph(), parallelism, marks);
     for (std::size_t i = 0; i < devices.size(); ++i) {
-      PlanOption option =
-          timed_option(std::move(forecast.predictions[i]), parallelism.gpus, result.length);
+      PlanOption option = timed_option(std::move(forecast.predictions[i]), parallelism.gpus,
+                                       parallelism.dp(), result.length);
       option.largest_batch = footprint.largest_batch(devices[i]);
-      add_at_each_price(option, prices, result.options);
-    }
-    for (const std::string& warning : forecast.warnings) {
-      if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
+      add_option(option, forecast.warnings, options, result);
     }
   }
-  for (PlanOption& option : result.options) option.concerns = concerns_about(option, options);
   rank_options(result);
   return result;
 }

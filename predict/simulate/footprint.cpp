@@ -14,10 +14,6 @@
 namespace wavecast {
 namespace {
 
-double capacity_gb(const Device& device) {
-  return device.memory_gib * 0x1p30 / 1e9 * usable_memory_share(device);
-}
-
 /// The last batch, from 0 to kMostBatch, for which `excess_gb` is not above 0.
 ///
 /// A peak grows nearly in proportion to the batch, so a line through the last two tries finds it in
@@ -49,6 +45,10 @@ std::int64_t last_without_excess(std::int64_t first, const auto& excess_gb) {
 }
 
 }  // namespace
+
+double capacity_gb(const Device& device) {
+  return device.memory_gib * 0x1p30 / 1e9 * usable_memory_share(device);
+}
 
 Footprint::Footprint(const Graph& graph, const Parallelism& parallelism, const BatchMarks& marks)
     : tensors_(graph, parallelism, marks.tensors),

@@ -12,6 +12,9 @@
 
 namespace wavecast {
 
+/// What a program can use of the GPU's memory.
+double capacity_gb(const Device& device);
+
 /// GPUs share most of the work, so it remembers the peaks that it has found.
 class Footprint {
  public:

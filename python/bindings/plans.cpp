@@ -1,5 +1,7 @@
 #include <nanobind/stl/variant.h>
 
+#include <algorithm>
+
 #include "bindings/bindings.h"
 #include "report/terminal.h"
 #include "wavecast/error.h"
@@ -20,6 +22,16 @@ PlanOptions plan_options(const RunLength& length, const std::vector<int>& gpus,
           .deadline_hours = deadline_hours,
           .budget = budget,
           .rank_by = rank_by};
+}
+
+/// `given` names the choices that the caller made, which a search keeps.
+PlanOptions with_global_batch(PlanOptions options, std::optional<std::int64_t> global_batch,
+                              const std::vector<std::string>& given) {
+  const auto has = [&](std::string_view name) { return std::ranges::count(given, name) > 0; };
+  options.global_batch = global_batch;
+  options.given = {{}, has("strategy"), has("tp"), has("pp"), has("cp"), has("ep")};
+  if (has("no_checkpointing")) options.given.what_if.checkpointing = Checkpointing::kNone;
+  return options;
 }
 
 /// An input that cannot be planned is listed in the report, unless none can: then it throws.
@@ -52,6 +64,7 @@ void bind_plans(nb::module_& module) {
       .def(nb::init<Figure, Figure, Figure, Figure, Figure, Figure, Figure>());
   const nb::class_<PlanOptions> opaque(module, "PlanOptions");
   module.def("plan_options", plan_options);
+  module.def("with_global_batch", with_global_batch);
   module.def("plan", plan_for, WithoutGil());
 }
 

@@ -155,6 +155,9 @@ def plan_options(
     rank_by: RankBy,
     /,
 ) -> PlanOptions: ...
+def with_global_batch(
+    options: PlanOptions, global_batch: int | None, given: Sequence[str], /
+) -> PlanOptions: ...
 def plan(
     inputs: Sequence[Workload | _Path],
     origin: str | None,

@@ -71,6 +71,7 @@ class PlanOption(Record, table=_native.option_fields):
     tflops: float | None
     mfu: float | None
     layout: Layout
+    why_slower: str | None
 
 
 class Plan(Document[PlanOption]):
@@ -90,6 +91,11 @@ class Plan(Document[PlanOption]):
     def best(self) -> PlanOption | None:
         """The first workload's recommendation. None if no option runs within the limits."""
         return self[0] if self[0].rank else None
+
+    @property
+    def settings(self) -> dict[str, dict[str, str | None]]:
+        """With `global_batch`: the first option's layout, as `text` and `note` by framework."""
+        return dict(self.workloads[0]["settings"])
 
     def to_html(self) -> str:
         """The page that `--format html` prints."""
@@ -131,7 +137,7 @@ def plan(
     checkpointing: Checkpointing | None = None,
     accumulation: int | None = None,
     compile: Compile | None = None,
-    strategy: Strategy = "ddp",
+    strategy: Strategy | None = None,
     gpus_per_node: int | None = None,
     bus_bandwidth: float | None = None,
     network_bandwidth: float | None = None,
@@ -148,12 +154,13 @@ def plan(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
-    tp: int = 1,
-    pp: int = 1,
-    cp: int = 1,
-    ep: int = 1,
+    tp: int | None = None,
+    pp: int | None = None,
+    cp: int | None = None,
+    ep: int | None = None,
     virtual_stages: int = 1,
     sequence_parallel: bool = True,
+    global_batch: int | None = None,
 ) -> Plan:
     """Ranks GPUs by a run's cost or hours. The options are those of `wavecast plan`.
 
@@ -181,7 +188,12 @@ def plan(
     expect("a number", optional=True, deadline=deadline, budget=budget, **length)
     expect("a path", prices=prices)
     expect("a string", from_=from_)
-    parallelism = native_parallelism(1, strategy, gpus_per_node, bus_bandwidth, network_bandwidth)
+    choices = {"strategy": strategy, "tp": tp, "pp": pp, "cp": cp, "ep": ep}
+    kept = [name for name, value in choices.items() if value is not None]
+    tp, pp, cp, ep = (1 if degree is None else degree for degree in (tp, pp, cp, ep))
+    parallelism = native_parallelism(
+        1, "ddp" if strategy is None else strategy, gpus_per_node, bus_bandwidth, network_bandwidth
+    )
     options = _native.plan_options(
         _native.RunLength(*length.values()),
         counts,
@@ -190,6 +202,10 @@ def plan(
         budget,
         chosen(_native.RankBy, "rank_by", rank_by),
     )
+    expect("a whole number", global_batch=global_batch)
+    if checkpointing is False:
+        kept.append("no_checkpointing")
+    options = _native.with_global_batch(options, global_batch, kept)
     natives = [each._native if isinstance(each, Workload) else each for each in given]
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)

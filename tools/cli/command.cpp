@@ -129,11 +129,14 @@ void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   // As a flag it takes a value only after "=", and so leaves the next argument alone.
   parser.add_flag("--checkpointing")
       ->description("What if backward recomputed each layer, or all but its products and attention")
-      ->option_text("[=full|selective]")
-      ->transform(CLI::IsMember({"full", "selective"}, CLI::ignore_case))
+      ->option_text("[=full|selective|none]")
+      ->transform(CLI::IsMember({"full", "selective", "none"}, CLI::ignore_case))
       ->transform([](const std::string& word) { return word == "true" ? "full" : word; })
       ->each([&what_if](const std::string& word) {
-        what_if.checkpointing = word == "full" ? Checkpointing::kFull : Checkpointing::kSelective;
+        for (const auto mode :
+             {Checkpointing::kNone, Checkpointing::kFull, Checkpointing::kSelective}) {
+          if (word == to_string(mode)) what_if.checkpointing = mode;
+        }
       });
   parser.add_flag("--compile")
       ->description("What if the model ran under torch.compile; the second mode has CUDA graphs")

@@ -78,6 +78,23 @@ void add_length_options(CLI::App& parser, RunLength& length) {
                "On one GPU (default: the capture's)");
 }
 
+/// After the options of parallelism, whose use it notes.
+void add_search_options(CLI::App& parser, PlanOptions& options) {
+  parser
+      .add_option("--global-batch", options.global_batch,
+                  "Samples in an update: search the layouts for what is not given")
+      ->transform(whole_number())
+      ->type_name("N");
+  Given& given = options.given;
+  for (const auto& [name, flag] : {std::pair{"--strategy", &given.strategy},
+                                   {"--tp", &given.tp},
+                                   {"--pp", &given.pp},
+                                   {"--cp", &given.cp},
+                                   {"--ep", &given.ep}}) {
+    parser.get_option(name)->each([is_given = flag](const std::string&) { *is_given = true; });
+  }
+}
+
 Status run_plan(const PlanArguments& arguments) {
   const Predictor predictor(arguments.request);
   Planner planner(predictor, arguments.options, arguments.prices);
@@ -128,12 +145,15 @@ void add_plan(CLI::App& app) {
              "What comes first (default: cost)");
   add_what_if_options(parser, request.what_if);
   add_parallelism_options(parser, options.parallelism);
+  add_search_options(parser, options);
   add_from_option(parser, arguments.from);
   add_model_choices(parser, request);
   add_report_format_option(parser, arguments.format);
-  add_examples(parser, {"plan gpt2 --tokens 10B",
-                        "plan gpt2 --tokens 10B --to l40s,h100-sxm --gpus 1,2,4,8 --deadline 12h",
-                        "plan resnet50 --epochs 90 --dataset-size 1.28M --prices prices.csv"});
+  add_examples(parser,
+               {"plan gpt2 --tokens 10B",
+                "plan gpt2 --tokens 10B --to l40s,h100-sxm --gpus 1,2,4,8 --deadline 12h",
+                "plan resnet50 --epochs 90 --dataset-size 1.28M --prices prices.csv",
+                "plan llama-3.1-8b --tokens 10B --precision bf16 --gpus 16 --global-batch 256"});
 }
 
 }  // namespace wavecast::cli

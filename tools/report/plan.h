@@ -27,6 +27,15 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
 /// "8 x h100-sxm", with any provider in brackets.
 std::string option_name(const PlanOption& option);
 
+/// "fsdp dp64 tp8 2x8 full": the strategy, the degrees, batch x accumulation, and checkpointing.
+std::string layout_words(const StepLayout& layout);
+
+/// Why each of a search's runners-up loses.
+std::vector<std::string> runner_up_sentences(const Plan& plan);
+
+/// The first option's layout, on a line for each framework.
+std::vector<std::string> settings_lines(const Plan& plan, Spelling spelling);
+
 /// The option's concerns in a few words, such as "no bf16, late"; empty if it has none.
 std::string concern_words(const PlanOption& option);
 

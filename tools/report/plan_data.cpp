@@ -6,6 +6,7 @@
 #include "report/html.h"
 #include "report/json.h"
 #include "report/plan.h"
+#include "wavecast/text.h"
 
 namespace wavecast::report {
 namespace {
@@ -36,6 +37,16 @@ Json options_json(const PlanReport& report) {
   return options;
 }
 
+Json settings_json(const Plan& plan, Spelling spelling) {
+  Json settings = Json::object();
+  for (const auto& [framework, text, note] : plan.settings) {
+    settings[to_lower(framework)] = {
+        {"text", text.empty() ? Json() : Json(text)},
+        {"note", note.empty() ? Json() : Json(spelled(note, spelling))}};
+  }
+  return settings;
+}
+
 Json summary_json(const PlanReport& report, const Plan& plan, Spelling spelling) {
   return {{"name", plan.workload},
           {"samples_per_step", optional_json(plan.length.samples_per_step)},
@@ -44,7 +55,9 @@ Json summary_json(const PlanReport& report, const Plan& plan, Spelling spelling)
           {"advice", spelled(plan_advice(report, plan), spelling)},
           {"caveats", spelled(plan_caveats(report, plan), spelling)},
           {"assumptions", spelled(plan_assumptions(report, plan), spelling)},
-          {"warnings", spelled(plan.warnings, spelling)}};
+          {"warnings", spelled(plan.warnings, spelling)},
+          {"global_batch", optional_json(plan.global_batch)},
+          {"settings", settings_json(plan, spelling)}};
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ namespace wavecast::report {
 namespace {
 
 /// The columns that give way, in this order, until the table fits the page.
-constexpr std::array<std::string_view, 5> kSpareColumns{"MFU", "speed", "cost range", "batch",
-                                                        "memory"};
+constexpr std::array<std::string_view, 6> kSpareColumns{"MFU",   "speed",  "cost range",
+                                                        "batch", "memory", "range"};
 constexpr std::size_t kWidestProvider = 12;
 
 bool is_tied(const PlanOption& option, const Plan& plan) {
@@ -86,6 +86,12 @@ Table option_table(const PlanReport& report, const Plan& plan) {
         [](const ResultRow& row) { return speed_cell(row.option->samples_per_s); }},
        {"tokens_per_s",
         [](const ResultRow& row) { return speed_cell(row.option->tokens_per_s); }}});
+  if (plan.global_batch) {
+    table.columns.push_back({"layout"});
+    for (std::size_t i = 0; i < table.rows.size(); ++i) {
+      table.rows[i].emplace_back(layout_words(plan.options[i].prediction.layout));
+    }
+  }
   for (Column& column : table.columns) {
     if (column.unit == "money") column.unit = report.currency;
   }
@@ -136,6 +142,9 @@ std::string plan_text(const PlanReport& report, const Plan& plan, Spelling spell
   for (const std::string& caveat : spelled(plan_caveats(report, plan), spelling)) {
     text += "  " + wrap(printable(caveat), kPageWidth, 2);
   }
+  if (!plan.settings.empty()) text += "\nIts settings:\n";
+  // These are not wrapped, so that they can be copied.
+  for (const std::string& line : settings_lines(plan, spelling)) text += "  " + line + '\n';
   return text;
 }
 

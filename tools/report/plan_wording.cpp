@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 
 #include "report/attention_note.h"
 #include "report/plan.h"
@@ -27,15 +28,20 @@ std::string amount_of(double amount, std::string_view noun) {
   return fmt::format("{} {}{}", amount_words(amount), noun, amount == 1 ? "" : "s");
 }
 
-std::string work_words(const RunLength& length) {
-  if (length.steps) return amount_of(*length.steps, "step");
+std::string work_words(const Plan& plan) {
+  const RunLength& length = plan.length;
+  const std::string global_batch =
+      ", a global batch of " + amount_words(static_cast<double>(plan.global_batch.value_or(0)));
+  if (length.steps)
+    return amount_of(*length.steps, "step") + (plan.global_batch ? global_batch : "");
   const double work =
       length.tokens.value_or(length.samples.value_or(length.dataset_size.value_or(0)));
   const auto& per_step = length.tokens ? length.tokens_per_step : length.samples_per_step;
-  return fmt::format("{}{}, {} a step on each GPU",
-                     length.epochs ? amount_of(*length.epochs, "epoch") + " of " : "",
+  return fmt::format("{}{}{}", length.epochs ? amount_of(*length.epochs, "epoch") + " of " : "",
                      amount_of(work, length.tokens ? "token" : "sample"),
-                     amount_words(per_step.value_or(0)));
+                     plan.global_batch ? global_batch
+                                       : fmt::format(", {} a step on each GPU",
+                                                     amount_words(per_step.value_or(0))));
 }
 
 std::string time_and_cost(const PlanOption& option, const std::string& currency) {
@@ -63,6 +69,7 @@ std::string why_none(const PlanReport& report, const Plan& plan) {
     return "No option can run the step. Try newer GPUs, or `precision=fp16`.";
   }
   if (first.concerns.front() == Concern::kOutOfMemory || lacks_type(first)) {
+    if (plan.global_batch) return "No layout fits. Try more `gpus=`, or another `precision=`.";
     return "No option can run the step. Try a smaller `batch=`, or `strategy=fsdp` on more "
            "`gpus=`.";
   }
@@ -91,11 +98,16 @@ std::string doubt_sentence(Concern concern, const PlanOption& option, const Plan
   }
 }
 
+/// Empty unless the layout was searched for.
+std::string as_layout(const PlanOption& option, const Plan& plan) {
+  return plan.global_batch ? " as " + layout_words(option.prediction.layout) : "";
+}
+
 std::string tie_sentence(const Plan& plan) {
   constexpr std::size_t kMostNamed = 3;
   std::vector<std::string> names;
   for (const PlanOption& option : std::span(plan.options).subspan(1)) {
-    if (option.rank == 1) names.push_back(option_name(option));
+    if (option.rank == 1 && !option.why_slower) names.push_back(option_name(option));
   }
   if (names.empty()) return "";
   const std::size_t named = std::min(names.size(), kMostNamed);
@@ -147,7 +159,7 @@ std::string concern_words(const PlanOption& option) {
 }
 
 std::string plan_headline(const PlanReport& report, const Plan& plan) {
-  std::string text = fmt::format("{}: {}", plan.workload, work_words(plan.length));
+  std::string text = fmt::format("{}: {}", plan.workload, work_words(plan));
   if (report.deadline_hours) text += ", within " + amount_of(*report.deadline_hours, "hour");
   if (report.budget) text += ", for at most " + money_text(*report.budget, report.currency);
   return fmt::format("{}, ranked by {}", text, to_string(plan.rank_by));
@@ -156,9 +168,10 @@ std::string plan_headline(const PlanReport& report, const Plan& plan) {
 std::string plan_advice(const PlanReport& report, const Plan& plan) {
   const PlanOption* best = recommendation(plan);
   if (best == nullptr) return why_none(report, plan);
-  return fmt::format("{}{}: {}, about {}.", plan.rank_by == RankBy::kCost ? "Cheapest" : "Fastest",
-                     report.deadline_hours || report.budget ? " within the limits" : "",
-                     option_name(*best), time_and_cost(*best, report.currency));
+  return fmt::format(
+      "{}{}: {}{}, about {}.", plan.rank_by == RankBy::kCost ? "Cheapest" : "Fastest",
+      report.deadline_hours || report.budget ? " within the limits" : "", option_name(*best),
+      as_layout(*best, plan), time_and_cost(*best, report.currency));
 }
 
 std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan) {
@@ -186,9 +199,10 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
   const auto is_sure = [](const PlanOption& one) { return one.rank && one.concerns.empty(); };
   const auto sure = std::ranges::find_if(plan.options, is_sure);
   if (sure != plan.options.end() && sure != plan.options.begin()) {
-    caveats.push_back(fmt::format("With room to spare: {}, about {}.", option_name(*sure),
-                                  time_and_cost(*sure, report.currency)));
+    caveats.push_back(fmt::format("With room to spare: {}{}, about {}.", option_name(*sure),
+                                  as_layout(*sure, plan), time_and_cost(*sure, report.currency)));
   }
+  std::ranges::move(runner_up_sentences(plan), std::back_inserter(caveats));
   std::erase(caveats, "");
   return caveats;
 }
@@ -196,17 +210,29 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
 std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& plan) {
   std::vector<std::string> assumptions{
       "Hours are training steps alone, without start-up, evaluation or checkpoints."};
-  if (plan.assumed) assumptions.push_back(fmt::format("A step is at {}.", plan.assumed->words));
+  if (plan.assumed) {
+    assumptions.push_back(fmt::format("{} is at {}.",
+                                      plan.global_batch ? "The first option's pass" : "A step",
+                                      plan.assumed->words));
+  }
   const auto any = [&](auto holds) { return std::ranges::any_of(plan.options, holds); };
-  if (any([](const PlanOption& option) { return option.gpus > 1; })) {
+  if (plan.global_batch) {
+    assumptions.emplace_back(
+        "A layout is the strategy, the degrees, batch x accumulation, and any checkpointing.");
+  } else if (any([](const PlanOption& option) { return option.gpus > 1; })) {
     assumptions.push_back(scaling_sentence(report, plan));
+  }
+  if (!plan.global_batch &&
+      any([&](const PlanOption& option) { return option.gpus != plan.options.front().gpus; })) {
+    assumptions.emplace_back(
+        "So the options' global batches differ. To compare like with like, give a global batch.");
   }
   if (any(spans_nodes)) {
     assumptions.emplace_back(
         "Some options span nodes. Those are each GPU's usual ones, but for what `gpus_per_node=` "
         "and `network_bandwidth=` say.");
   }
-  if (!plan.options.empty()) {
+  if (!plan.options.empty() && !plan.global_batch) {
     const StepLayout& layout = plan.options.front().prediction.layout;
     if (layout.accumulation > 1) {
       assumptions.push_back(

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include "wavecast/description.h"
 #include "wavecast/predict.h"
 #include "wavecast/prices.h"
+#include "wavecast/what_if.h"
 
 namespace wavecast {
 
@@ -32,6 +34,18 @@ struct RunLength {
 
 enum class RankBy : std::uint8_t { kCost, kTime };
 
+/// What a search for layouts keeps as it is.
+struct Given {
+  /// Applied to every layout. Its batch, accumulation and checkpointing are searched if empty.
+  WhatIf what_if;
+  // Whether these fields of `Parallelism` hold even at their defaults. Any other value does.
+  bool strategy = false;
+  bool tp = false;
+  bool pp = false;
+  bool cp = false;
+  bool ep = false;
+};
+
 struct PlanOptions {
   RunLength length;
   std::vector<int> gpus = {1};
@@ -41,6 +55,10 @@ struct PlanOptions {
   std::optional<double> budget;  ///< In the prices' currency.
   RankBy rank_by = RankBy::kCost;
   PredictOptions predict;  ///< Its own `parallelism` gives way to the above.
+  /// Samples in an update, on all the GPUs together. With it, each GPU and count gets its fastest
+  /// layout that fits, and the workload must come without the what-ifs of `given`.
+  std::optional<std::int64_t> global_batch = std::nullopt;
+  Given given = {};
 };
 
 /// A figure and its 80% range.
@@ -81,6 +99,15 @@ struct PlanOption {
   /// None: ruled out, or without a price where cost is ranked on or limited.
   std::optional<int> rank;
   bool unbeaten = false;  ///< No option that is not ruled out is both cheaper and faster.
+  /// Of a search's runner-up: how it loses to the best layout on the same GPUs.
+  std::optional<std::string> why_slower = std::nullopt;
+};
+
+/// A layout in one training framework's words.
+struct FrameworkSettings {
+  std::string framework;
+  std::string text;  ///< Its arguments or configuration. Empty if it has no such layout.
+  std::string note;
 };
 
 struct Plan {
@@ -90,6 +117,10 @@ struct Plan {
   std::vector<PlanOption> options;  ///< Best first; those that are ruled out come last.
   std::vector<std::string> warnings;
   std::optional<Assumed> assumed;  ///< Of a described step.
+  /// Of a search, as are the next two. The sizes in `length` are then those of all the GPUs.
+  std::optional<std::int64_t> global_batch = std::nullopt;
+  std::shared_ptr<const Workload> first_step = nullptr;  ///< What the first option predicts.
+  std::vector<FrameworkSettings> settings = {};          ///< For that option, if it fits.
 };
 
 /// Throws InputError for options that contradict each other or lack a figure, naming the remedy.

@@ -14,8 +14,9 @@ namespace wavecast {
 class Planner {
  public:
   /// Plans on the GPUs that `predictor` names, or on all. It and the price list take the place of
-  /// `options.predict` and `options.prices`. Throws for options that are wrong in themselves.
-  /// `prices` is a price list's file. `predictor` must outlive this object.
+  /// `options.predict` and `options.prices`, and its what-ifs that of `options.given`'s, but for a
+  /// checkpointing there. Throws for options that are wrong in themselves. `prices` is a price
+  /// list's file. `predictor` must outlive this object.
   Planner(const Predictor& predictor, PlanOptions options,
           const std::optional<std::string>& prices = std::nullopt);
   Planner(const Planner&) = delete;

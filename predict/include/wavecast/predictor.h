@@ -65,9 +65,13 @@ class Predictor {
   [[nodiscard]] Models prepare(Workload& workload, std::vector<Device> devices,
                                const Parallelism& parallelism) const;
 
+  /// The models that `prepare` returns, with no change to the step.
+  [[nodiscard]] Models calibrated(Workload& workload, std::vector<Device> devices) const;
+
   /// They point to `models` and into this object.
   [[nodiscard]] PredictOptions options(const Models& models) const;
 
+  [[nodiscard]] const WhatIf& what_if() const { return request_.what_if; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const std::vector<Device>& named() const { return named_; }
 

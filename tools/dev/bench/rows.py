@@ -176,6 +176,16 @@ def search(setup: Setup) -> Iterator[Result]:
     yield slower("The largest batch of 29,000 ops", "a tenth of them", ours, other, at_most=12)
 
 
+def layouts(setup: Setup) -> Iterator[Result]:
+    plan = "plan llama-3.1-70b --tokens 1T --to h100-sxm --gpus 512 --seq-len 8192 --precision bf16"
+    start: Command = [setup.bare_python(), "-S", "-c", "import json, sqlite3"]
+    ours, other = side_by_side(
+        [setup.wavecast(*plan.split(), "--global-batch", "1024"), start], runs=7
+    )
+    work = "The layouts of a 70B model on 512 GPUs"
+    yield slower(work, '`python -S -c "import json, sqlite3"`', ours, other, at_most=20)
+
+
 def inference(setup: Setup) -> Iterator[Result]:
     program = setup.binaries / "wavecast-bench-inference"
     if not program.exists():
@@ -216,6 +226,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Result]]] = {
     "stored": stored,
     "described": described,
     "search": search,
+    "layouts": layouts,
     "inference": inference,
     "store": store,
 }

@@ -77,7 +77,7 @@ Html time_and_cost_section(const PlanReport& report, const Plan& plan) {
   return section("Time against cost", explanation, draw(scatter));
 }
 
-Html option_row(const PlanOption& option, const std::string& currency) {
+Html option_row(const PlanOption& option, const std::string& currency, bool is_searched) {
   const Prediction& step = option.prediction;
   const Html cost = option.cost ? Html("{}<small class='roomy'>{}</small>",
                                        money_text(option.cost->value, currency),
@@ -91,7 +91,7 @@ Html option_row(const PlanOption& option, const std::string& currency) {
       "<td class='figure roomy'>{}<small>{}</small></td><td class='figure roomy'>{}</td>"
       "<td class='{} roomy'>{}</td><td class='roomy'>{}</td></tr>\n",
       is_ruled_out(option) ? "out" : "", option.rank ? fmt::to_string(*option.rank) : "",
-      option_name(option),
+      is_searched ? option_name(option) + ", " + layout_words(step.layout) : option_name(option),
       option.unbeaten ? Html(" <span class='star' title='unbeaten'>★</span>") : Html(),
       concern_words(option), figure(option.hours.value),
       figure_range(option.hours.low, option.hours.high), cost,
@@ -105,7 +105,7 @@ Html options_section(const PlanReport& report, const Plan& plan) {
   const PlanOption& first = plan.options.front();
   std::vector<Html> rows(plan.options.size());
   std::ranges::transform(plan.options, rows.begin(), [&](const PlanOption& option) {
-    return option_row(option, report.currency);
+    return option_row(option, report.currency, plan.global_batch.has_value());
   });
   const std::string_view unit = first.samples_per_s ? "Samples" : "Steps";
   const Html head(
@@ -143,6 +143,7 @@ Html plan_sections(const PlanReport& report, const WorkloadPlan& planned) {
                          spelled(plan_advice(report, plan), Spelling::kFlags));
   if (const PlanOption* best = recommendation(plan)) all += option_tiles(*best, report.currency);
   all += list_section("Before you rent", plan_caveats(report, plan));
+  all += list_section("Settings", settings_lines(plan, Spelling::kFlags));
   if (!plan.options.empty()) {
     const std::vector<NamedStep> steps = leading_steps(plan);
     all += time_and_cost_section(report, plan);
