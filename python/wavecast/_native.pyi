@@ -145,7 +145,16 @@ def parallelism(
     network_gb_per_s: float | None,
     /,
 ) -> Parallelism: ...
-def with_degrees(parallelism: Parallelism, tp: int, pp: int, cp: int, ep: int, virtual_stages: int, sequence_parallel: bool, /) -> Parallelism: ...
+def with_degrees(
+    parallelism: Parallelism,
+    tp: int,
+    pp: int,
+    cp: int,
+    ep: int,
+    virtual_stages: int,
+    sequence_parallel: bool,
+    /,
+) -> Parallelism: ...
 def plan_options(
     length: RunLength,
     gpus: Sequence[int],

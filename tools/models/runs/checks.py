@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from .data_parallel import data_parallel
+from .model_parallel import layouts, model_parallel
 from .rows import Row, predict, table
 from .score import Score, percent
 
@@ -60,4 +61,6 @@ CHECKS: dict[str, Callable[[Path, Path], Iterator[Score]]] = {
     "fine-tuning": fine_tuning,
     "fp8": fp8_gain,
     "data-parallel": data_parallel,
+    "model-parallel": model_parallel,
+    "layouts": layouts,
 }

@@ -22,7 +22,7 @@ RULE_MFU = 0.4
 STRATEGIES = {"fsdp-zero2": "zero2"}
 
 SOURCES = {"llm-foundry": 12, "fms-acceleration": 8, "ultrascale": math.inf}  # Targets for time.
-BUILT_FROM_ROWS = ("llm-foundry", "ultrascale")  # Both have flash attention.
+BUILT_FROM_ROWS = ("llm-foundry", "ultrascale", "megatron-calculon", "dgxc")  # With flash-attn.
 
 
 class Run(NamedTuple):
@@ -52,6 +52,7 @@ def _run(binary: Path, row: Row, *extras: str) -> Run:
     options = [
         *("--gpus", row["gpus"], "--accumulation", row["accumulation"]),
         *("--strategy", STRATEGIES.get(row["strategy"], row["strategy"])),
+        *row.get("options", "").split(),
         *extras,
     ]
     if row["network_gbit_per_node"]:
@@ -69,6 +70,11 @@ def _run(binary: Path, row: Row, *extras: str) -> Run:
         return Run(label, row, predict(binary, described, *options, "--attention", "flash"))
 
 
+def run_rows(binary: Path, rows: list[Row], *extras: str) -> list[Run]:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(pool.map(lambda row: _run(binary, row, *extras), rows))
+
+
 def _runs(sources: Path, binary: Path, name: str, *extras: str) -> list[Run]:
     rows = [
         row | {"line": str(line)}
@@ -78,8 +84,7 @@ def _runs(sources: Path, binary: Path, name: str, *extras: str) -> list[Run]:
         and row["precision"] != "fp8"
         and int(row["seq_len"]) <= LONGEST
     ]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        return list(pool.map(lambda row: _run(binary, row, *extras), rows))
+    return run_rows(binary, rows, *extras)
 
 
 def rule_ms(row: Row) -> float:
