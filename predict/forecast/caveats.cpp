@@ -37,6 +37,7 @@ void warn_about_nodes(const Parallelism& parallelism, std::span<const Device> de
   }
   if (by_node.empty()) return;
   std::vector<std::string> nodes;
+  nodes.reserve(by_node.size());
   for (const auto& [node, ids] : by_node) {
     nodes.push_back(fmt::format("{} and {:g} GB/s for {}", counted(node.first, "GPU"), node.second,
                                 first_few(ids)));

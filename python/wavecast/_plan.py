@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from . import _native
 from ._display import data_frame, flat, html_table
@@ -115,6 +115,13 @@ class Plan(Document[PlanOption]):
         return html_table(rows, notes=[*notes, *self.warnings])
 
 
+class _Unstated(str):
+    """A default that a search may depart from, unlike the same word when it is given."""
+
+
+_UNSTATED_DDP = cast(Strategy, _Unstated("ddp"))
+
+
 def plan(
     inputs: Workload | AnyPath | Iterable[Workload | AnyPath],
     to: str | Iterable[str] | None = None,
@@ -137,7 +144,7 @@ def plan(
     checkpointing: Checkpointing | None = None,
     accumulation: int | None = None,
     compile: Compile | None = None,
-    strategy: Strategy | None = None,
+    strategy: Strategy = _UNSTATED_DDP,
     gpus_per_node: int | None = None,
     bus_bandwidth: float | None = None,
     network_bandwidth: float | None = None,
@@ -188,12 +195,16 @@ def plan(
     expect("a number", optional=True, deadline=deadline, budget=budget, **length)
     expect("a path", prices=prices)
     expect("a string", from_=from_)
-    choices = {"strategy": strategy, "tp": tp, "pp": pp, "cp": cp, "ep": ep}
+    choices = {
+        "strategy": None if strategy is _UNSTATED_DDP else strategy,
+        "tp": tp,
+        "pp": pp,
+        "cp": cp,
+        "ep": ep,
+    }
     kept = [name for name, value in choices.items() if value is not None]
     tp, pp, cp, ep = (1 if degree is None else degree for degree in (tp, pp, cp, ep))
-    parallelism = native_parallelism(
-        1, "ddp" if strategy is None else strategy, gpus_per_node, bus_bandwidth, network_bandwidth
-    )
+    parallelism = native_parallelism(1, strategy, gpus_per_node, bus_bandwidth, network_bandwidth)
     options = _native.plan_options(
         _native.RunLength(*length.values()),
         counts,
