@@ -57,6 +57,8 @@ def test_a_router_gives_every_expert_its_share(choose: Callable[..., Tensor], sh
 
 def test_distributions_pass_their_own_checks() -> None:
     def step() -> None:
-        backward(torch.distributions.Normal(gpu(4, grad=True), gpu(4)).rsample())
+        # Any use of torch.compile turns the default off for the whole process.
+        normal = torch.distributions.Normal(gpu(4, grad=True), gpu(4), validate_args=True)
+        backward(normal.rsample())
 
     assert len(ops(once(step), "all")) == 2
