@@ -28,8 +28,9 @@ std::vector<std::string> field_of_each(const nlohmann::json& array, const std::s
 
 TEST_F(Cli, PredictGivesTheDocumentedJson) {
   const auto result = json({"predict", "gpt2", "--to", "h100-sxm", "--ops"});
-  EXPECT_THAT(keys_of(result), UnorderedElementsAre("schema", "workload", "what_if", "parallelism",
-                                                    "baseline", "predictions", "warnings"));
+  EXPECT_THAT(keys_of(result),
+              UnorderedElementsAre("schema", "workload", "what_if", "parallelism", "assumed",
+                                   "baseline", "predictions", "warnings"));
   EXPECT_EQ(result["schema"], 1);
   EXPECT_EQ(result["workload"].dump(), R"({"measured":null,"name":"gpt2","origin":null})");
 
@@ -203,10 +204,10 @@ TEST_F(Cli, PredictTakesSeveralGpus) {
   const auto result = json({"predict", "gpt2", "--to", "l4", "--gpus", "4", "--strategy", "fsdp",
                             "--bus-bandwidth", "10"});
   EXPECT_EQ(result["parallelism"]["strategy"], "fsdp");
-  // Three passes over 498 MB, of which each GPU lacks three quarters. The embeddings' 158 MB stay
-  // whole between forward and backward.
-  EXPECT_NEAR(result["predictions"][0]["communication_ms"].get<double>(), (3 * 49.8 - 15.8) * 0.75,
-              2);
+  // Three passes over 249 MB in bf16, of which each GPU lacks three quarters. The embeddings' 79 MB
+  // stay whole between forward and backward.
+  EXPECT_NEAR(result["predictions"][0]["communication_ms"].get<double>(), (3 * 24.9 - 7.9) * 0.75,
+              1);
   EXPECT_THAT(output({"predict", "gpt2", "--to", "l4", "--gpus", "2"}), HasSubstr("DDP on 2 GPUs"));
   EXPECT_THAT(refusal({"predict", "gpt2", "--strategy", "fsdp"}), HasSubstr("--gpus"));
   EXPECT_THAT(refusal({"predict", "gpt2", "--gpus", "0"}), HasSubstr("1 or more"));

@@ -110,6 +110,8 @@ TEST_F(Cli, ReadsCountsAsDecimalsAndRecordsWhatWasAsked) {
                             {"precision", nullptr},
                             {"attention", nullptr},
                             {"compile", nullptr},
+                            {"accumulation", nullptr},
+                            {"checkpointing", nullptr},
                             {"tf32", "off"},
                             {"host", nullptr}}));
   for (const char* count : {"", "1.5", "0x10"}) {

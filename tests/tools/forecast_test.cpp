@@ -37,7 +37,8 @@ TEST(ForecastText, ShowsEachGpuAndOnlyTheNotesThatApply) {
             "b200   20.0    16.0-25.0     10.00      6.0      12.0        2.0  gpu    datasheet\n"
             "\n"
             "Speed-up is against the first row, l4.\n"
-            "Basis: a GPU's model rests on specifications alone (datasheet).\n"
+            "Basis: most of the kernels' time rests on specifications and other generations "
+            "(datasheet).\n"
             "Modelled: 100% of kernel time; none of it is a guess.\n"
             "Memory: unknown. A capture, or a trace with profile_memory=True, tells whether it "
             "fits.\n");

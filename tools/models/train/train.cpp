@@ -27,6 +27,12 @@ struct Data {
   std::vector<Sample> unseen;
 };
 
+std::set<std::string> publishers_of(const Corpus& corpus) {
+  std::set<std::string> publishers;
+  for (const Source& source : corpus.sources) publishers.insert(publisher_of(source.name));
+  return publishers;
+}
+
 Data gather(std::span<const Workload> workloads, const Catalog& catalog) {
   Data data;
   for (const Workload& workload : workloads) {
@@ -46,7 +52,8 @@ Data gather(std::span<const Workload> workloads, const Catalog& catalog) {
         "The store has no op with shapes and a time on a known GPU. Import op tables, or traces "
         "with shapes, first (docs/models.md).");
   }
-  separate_sources(data.corpus);
+  // With one publisher there is nothing to tell its quirks from, and its level is the best guess.
+  if (publishers_of(data.corpus).size() > 1) separate_sources(data.corpus);
   balance(data.fitted);
   return data;
 }
@@ -84,10 +91,9 @@ Weights without_networks(Weights weights) {
 // A fold for the GPUs that have op rows to be tested on, and one for each source that is left out.
 std::vector<Fold> plan_folds(const Data& data) {
   std::set<std::string> gpus;
-  std::set<std::string> publishers;
+  const std::set<std::string> publishers = publishers_of(data.corpus);
   for (const Source& source : data.corpus.sources) {
     if (!source.has_steps) gpus.insert(corpus::fold_of(*source.device));
-    publishers.insert(publisher_of(source.name));
   }
   std::vector<Fold> folds;
   for (const std::string_view name : corpus::kLeftOutSources) {
