@@ -84,7 +84,7 @@ struct Exchange {
   }
 };
 
-Tensor exchanged(const Tensor& x, Exchange forward, std::string gradient_name) {
+Tensor exchanged(const Tensor& x, const Exchange& forward, std::string gradient_name) {
   if (forward.ranks == 1) return x;
   Exchange backward = forward;
   backward.name = std::move(gradient_name);

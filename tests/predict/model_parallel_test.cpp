@@ -15,7 +15,7 @@ namespace {
 constexpr double kSplitLayers = 8;
 constexpr double kResidualBytes = 2.0 * 4096 * 4096;  // One sequence in 16 bits.
 
-Workload share_for(const Parallelism& parallelism, WhatIf what_if = {},
+Workload share_for(const Parallelism& parallelism, const WhatIf& what_if = {},
                    const char* name = "llama-3.1-8b") {
   Description description = builtin_transformer(name).value();
   description.model.layers = static_cast<std::int64_t>(kSplitLayers);

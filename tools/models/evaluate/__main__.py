@@ -51,7 +51,8 @@ def write_by_gpu(scores: list[Record], path: Path) -> None:
 
 def refresh(binary: Path, corpus: Path, folds: Path) -> None:
     def error_tests(scores: list[Record]) -> list[Record]:
-        return [score for score in scores if score["test"] != "steps-ranges"]
+        """docs/compile.md has the compiled ones."""
+        return [s for s in scores if not s["test"].startswith(("steps-ranges", "compiled"))]
 
     def is_new_source(score: Record) -> bool:
         return "left-out" in score["test"] or score["test"].startswith("kernelbench")
