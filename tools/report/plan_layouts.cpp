@@ -36,6 +36,7 @@ std::vector<std::string> runner_up_sentences(const Plan& plan) {
 
 std::vector<std::string> settings_lines(const Plan& plan, Spelling spelling) {
   std::vector<std::string> lines;
+  lines.reserve(lines.size() + plan.settings.size());
   for (const auto& [framework, text, note] : plan.settings) {
     lines.push_back(fmt::format("{}: {}{}{}", framework, text,
                                 text.empty() || note.empty() ? "" : "  # ",
