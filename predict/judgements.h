@@ -91,6 +91,18 @@ inline constexpr double kWithoutTensorsFactor = 2;
 /// How a recorded host varies from step to step.
 inline constexpr double kRecordedHostSigma = 0.05;
 
+/// The least that a host's work may be without one of the profiler's options, as a share of what it
+/// is with it. Tracing every Python call can double its time; the others add to each op.
+inline constexpr double kHostShareWithoutStack = 0.5;
+inline constexpr double kHostShareWithoutShapes = 0.85;
+inline constexpr double kHostShareWithoutMemory = 0.9;
+
+/// The same for a step that held start-up: caches are cold, and not all one-off work shows.
+inline constexpr double kHostShareWhenWarm = 0.7;
+
+/// Where a prediction lacks more of the step, it cannot be set against the measured one.
+inline constexpr double kMostLeftOutShare = 0.25;
+
 /// A step's modelled host time on a machine of known speed. Python's work between ops differs from
 /// model to model.
 inline constexpr double kOpMixSigma = 0.15;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "import/byte_source.h"
 #include "import/format.h"
 #include "import/formats.h"
+#include "import/trace/folder.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
 
@@ -27,6 +29,12 @@ struct Foreign {
   std::string_view problem;
 };
 
+constexpr std::string_view kFromNsight =
+    "this is an Nsight Systems export or report, which does not say which PyTorch ops ran. Record "
+    "a "
+    "trace with torch.profiler.profile(record_shapes=True), and save it with export_chrome_trace() "
+    "(docs/traces.md).";
+
 constexpr auto kForeignFiles = std::to_array<Foreign>({
     {"PK\x03\x04", "this is a zip archive or a spreadsheet. Unpack it, or save the sheet as CSV."},
     {"\xD0\xCF\x11\xE0", "this is a spreadsheet. Save the sheet as CSV."},
@@ -34,6 +42,7 @@ constexpr auto kForeignFiles = std::to_array<Foreign>({
     {"\xFD\x37zXZ", "this is compressed with xz. Decompress it, or use gzip."},
     {"BZh9", "this is compressed with bzip2. Decompress it, or use gzip."},
     {kGzipMagic, "this is still gzipped after reading. Decompress it first."},
+    {"NVIDIA Tegra Profiler Report", kFromNsight},
     {"version https://git-lfs", "this is a Git LFS pointer. Fetch the file with `git lfs pull`."},
 });
 
@@ -41,7 +50,17 @@ constexpr auto kForeignFiles = std::to_array<Foreign>({
   throw InputError(fmt::format("{}: {}", name, problem));
 }
 
-bool is_store(std::string_view head) { return head.starts_with("SQLite format 3\0"sv); }
+bool is_sqlite(std::string_view head) { return head.starts_with("SQLite format 3\0"sv); }
+
+/// By its tables, unless the file's header has a store's application id.
+bool is_nsight_export(std::string_view head) {
+  constexpr std::size_t kApplicationIdAt = 68;
+  constexpr std::array kTables{"CUPTI_ACTIVITY_KIND"sv, "StringIds"sv, "ENUM_NSYS"sv};
+  return is_sqlite(head) && head.find("WAVE", kApplicationIdAt) != kApplicationIdAt &&
+         std::ranges::any_of(kTables, [&](auto table) { return head.find(table) != head.npos; });
+}
+
+bool is_store(std::string_view head) { return is_sqlite(head) && !is_nsight_export(head); }
 
 std::string head_of(const std::filesystem::path& path) {
   ByteSource source(path);
@@ -57,6 +76,7 @@ Format format_of(std::string_view bytes, const std::string& name) {
   if (is_store(bytes)) {
     refuse(name, "this is a store. Name a workload in it, and the store with `db=FILE`.");
   }
+  if (is_nsight_export(bytes)) refuse(name, kFromNsight);
   for (const Foreign& foreign : kForeignFiles) {
     if (bytes.starts_with(foreign.magic)) refuse(name, foreign.problem);
   }
@@ -96,6 +116,9 @@ FileKind file_kind(const std::filesystem::path& path) {
 }
 
 std::vector<Workload> load_all(const std::filesystem::path& path, const LoadOptions& options) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    return {read_trace_folder(path, options)};
+  }
   const Format format = format_of(head_of(path), path.string());
   if (format.parse != nullptr) {
     return format.parse(read_whole(path, options.progress), path.string(), options);

@@ -101,7 +101,7 @@ std::vector<ResultField> make_fields() {
      {{kSteps, "backward"}}, "phases"},
     {"optimizer_ms", "ms", with_phases, GET(row.step.phases.optimizer_ms),
      {{kSteps, "optimizer"}}, "phases"},
-    {"other_ms", "ms", with_phases, GET(row.step.phases.other_ms), {}, "phases"},
+    {"other_ms", "ms", with_phases, GET(row.step.phases.other_ms), {{kSteps, "other"}}, "phases"},
     {"unsupported_dtypes", "", {kForecast}, GET(row.step.unsupported_dtypes)},
     {"attention", "", all, GET(row.step.attention)},
 

@@ -9,6 +9,8 @@
 #include <tuple>
 
 #include "graph/facts.h"
+#include "graph/recording.h"
+#include "judgements.h"
 #include "wavecast/collectives.h"
 
 namespace wavecast {
@@ -17,9 +19,14 @@ namespace {
 Baseline choose_baseline(const Workload& workload, const Forecast& forecast,
                          const PredictOptions& options) {
   const Prediction& first = forecast.predictions.front();
+  const Recording recording = recording_of(workload);
+  const bool comparable = recording.left_out_share <= judged::kMostLeftOutShare;
+  if (recording.measured_on && workload.measured && workload.measured->step_ms) {
+    return {*recording.measured_on, *workload.measured->step_ms, true, comparable};
+  }
   if (!workload.origin || !workload.measured) return {first.device, first.step_ms};
   const std::string& origin = *workload.origin;
-  if (workload.measured->step_ms) return {origin, *workload.measured->step_ms, true};
+  if (workload.measured->step_ms) return {origin, *workload.measured->step_ms, true, comparable};
 
   // Only kernels were timed. Their sum is no step time: it leaves out waiting for the host.
   const auto row = std::ranges::find(forecast.predictions, origin, &Prediction::device);
@@ -140,7 +147,7 @@ std::vector<const OpGroup*> costliest(std::span<const OpGroup> groups, std::size
 }
 
 std::optional<double> speedup(const Baseline& baseline, const Prediction& prediction) {
-  if (prediction.step_ms <= 0) return std::nullopt;
+  if (prediction.step_ms <= 0 || !baseline.comparable) return std::nullopt;
   return baseline.step_ms / prediction.step_ms;
 }
 

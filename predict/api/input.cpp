@@ -71,12 +71,6 @@ std::string similar_transformers(const fs::path& name) {
 }
 
 InputError unknown_input(const std::string& name, const std::vector<std::string>& stored) {
-  std::error_code ignored;
-  if (fs::is_directory(name, ignored)) {
-    return InputError(
-        name +
-        ": is a folder without a config.json. Name a trace, op table or workload file in it.");
-  }
   std::vector<std::string> examples(bundled_examples().size());
   std::ranges::transform(bundled_examples(), examples.begin(), example_name);
 
@@ -99,13 +93,14 @@ InputError unknown_input(const std::string& name, const std::vector<std::string>
 Workload load_named(const Input& input, const Catalog& catalog, const Progress& progress) {
   LoadOptions options{.from = input.from, .catalog = &catalog};
   options.adjust = [&](Description& description) { adjust(input.what_if, description); };
-  if (names_a_file(input.name)) {
+  const auto load_path = [&] {
     options.progress = [&](std::uint64_t done_bytes, std::uint64_t total_bytes) {
       check_interrupt();
       if (progress) progress(done_bytes, total_bytes);
     };
     return load(input.name, options);
-  }
+  };
+  if (names_a_file(input.name)) return load_path();
 
   const auto examples = bundled_examples();
   const auto example = std::ranges::find(examples, input.name, example_name);
@@ -125,6 +120,9 @@ Workload load_named(const Input& input, const Catalog& catalog, const Progress& 
     trouble = store_trouble(error);
   }
   if (std::ranges::count(stored, input.name) > 0) return store->load(input.name, input.from);
+  if (std::error_code ignored; needs_store && fs::is_directory(input.name, ignored)) {
+    return load_path();  // The traces of one job.
+  }
   if (needs_store) throw unknown_input(input.name, stored);
   if (example == examples.end()) {
     return has_config ? load(config, options) : load_description(*builtin, options);

@@ -90,6 +90,7 @@ constexpr auto kNameParts = std::to_array<NamePart>({
     {"addpadding", KernelClass::kLayout},
     {"transpose", KernelClass::kLayout},
     {"permute", KernelClass::kLayout},
+    {"reshape_and_cache", KernelClass::kScatter},
     {"flash_bwd", KernelClass::kFlashAttentionGradient},
     {"sdpa", KernelClass::kCudnnAttention},
     {"flash", KernelClass::kFlashAttention},

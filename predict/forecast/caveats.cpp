@@ -9,6 +9,7 @@
 
 #include "cost/links/fabric.h"
 #include "forecast/cluster.h"
+#include "graph/recording.h"
 #include "passes/model_parallel.h"
 #include "passes/passes.h"
 #include "passes/sharding.h"
@@ -25,6 +26,16 @@ bool has_other_collectives(const Workload& workload) {
     return op.name != "all_reduce" && op.name != "broadcast" && !op.args.contains("ranks") &&
            std::ranges::count(op.kernels, KernelKind::kCollective, &Kernel::kind) > 0;
   });
+}
+
+std::string_view why_no_shapes(const Workload& workload) {
+  if (recording_of(workload).record_shapes) {
+    return "The profiler shows no sizes inside CUDA graphs, nor for some extensions' kernels.";
+  }
+  const auto has_phase = [](const Op& op) { return op.phase != Phase::kOther; };
+  return std::ranges::any_of(workload.ops, has_phase)
+             ? "Profile with record_shapes=True for a tighter prediction."
+             : "Profile with ProfilerActivity.CPU and record_shapes=True for a tighter prediction.";
 }
 
 void warn_about_nodes(const Parallelism& parallelism, std::span<const Device> destinations,
@@ -144,8 +155,8 @@ std::vector<std::string> caveats(const Workload& workload, const Routes& routes,
   if (stand_ins > 0) {
     warnings.push_back(fmt::format(
         "Products, convolutions, attention and RNNs without usable shapes ({}) were scaled as "
-        "typical ops of their kind. Profile with record_shapes=True for a tighter prediction.",
-        counted(stand_ins, "op")));
+        "typical ops of their kind. {}",
+        counted(stand_ins, "op"), why_no_shapes(workload)));
   }
   if (const double collective_ms = measured_collective_ms(workload);
       keeps_collectives && collective_ms > 0) {

@@ -10,6 +10,7 @@
 #include "forecast/backends.h"
 #include "forecast/caveats.h"
 #include "forecast/ranges.h"
+#include "forecast/recorded.h"
 #include "forecast/throughput.h"
 #include "passes/passes.h"
 #include "simulate/footprint.h"
@@ -84,6 +85,8 @@ std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout>
     if (const auto doubt = timer.doubt()) warnings.push_back(*doubt);
     std::ranges::move(caveats(workload, timer.routes(), forecasts[k].predictions, !parallelism),
                       std::back_inserter(warnings));
+    const auto overhead = profiler_caveat(step.step(), forecasts[k].predictions);
+    if (overhead && !options.host) warnings.push_back(*overhead);
     if (const auto laptops = laptop_caveat(workload, destinations, *options.catalog)) {
       warnings.push_back(*laptops);
     }

@@ -10,6 +10,8 @@
 #include "cost/links/fabric.h"
 #include "forecast/cluster.h"
 #include "forecast/ranges.h"
+#include "forecast/recorded.h"
+#include "graph/recording.h"
 #include "judgements.h"
 #include "passes/gradients.h"
 #include "passes/model_parallel.h"
@@ -283,6 +285,19 @@ void Layout::simulate_range(const Durations& durations, double sigma, double hos
   prediction.step_ms_high = step_ms * end_factor(1, &CollectiveTime::high_ms);
 }
 
+// These errors have a direction: the profiler only slows a host, and what is left out only adds.
+void Layout::allow_for_recording(const Durations& durations, Prediction& prediction) const {
+  if (!(prediction.step_ms > 0)) return;
+  if (const double share = least_host_share(step_.step()); share < 1 && !host_is_stated_) {
+    prediction.step_ms_low *= durations.run(durations.likely, share).step_ms / prediction.step_ms;
+  }
+  if (const double kept = 1 - recording_of(step_.step()).left_out_share; kept < 1) {
+    prediction.modelled_share *= kept;
+    prediction.step_ms_high *=
+        std::max(durations.step_ms_with(KernelKind::kCompute, 1 / kept) / prediction.step_ms, 1.0);
+  }
+}
+
 void Layout::split_schedule(const Schedule& schedule, Prediction& prediction) const {
   for (Scheduled run : schedule) {
     const Op& op = graph_.op(run.op);
@@ -329,6 +344,7 @@ void Layout::time(const Device& device, const Routes& routes, const OpTimes& tim
   prediction.bound = period.bound;
   simulate_range(durations, kernel_sigma(step_, routes, times.ops, total_ms), host_sigma(device),
                  prediction);
+  allow_for_recording(durations, prediction);
   if (with_schedule) {
     Schedule schedule;
     std::ignore = durations.run(durations.likely, 1, &schedule);

@@ -79,6 +79,7 @@ class Layout {
   [[nodiscard]] double host_sigma(const Device& device) const;
   void simulate_range(const Durations& durations, double sigma, double host_deviation,
                       Prediction& prediction) const;
+  void allow_for_recording(const Durations& durations, Prediction& prediction) const;
   void split_schedule(const Schedule& schedule, Prediction& prediction) const;
 
   Graph step_;

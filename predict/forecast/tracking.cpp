@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "graph/recording.h"
 #include "judgements.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
@@ -74,8 +75,13 @@ int copy_metrics(std::vector<Kernel> twins, std::vector<Kernel>& kernels) {
 
 }  // namespace
 
-void remove_profiler_overhead(Workload& workload, const Unprofiled& unprofiled) {
+void remove_profiler_overhead(Workload& workload, const Unprofiled& timed) {
   if (!workload.measured) return;
+  // What was timed is one of the profiler's steps, which may be more or less than one update.
+  const double calls = recording_of(workload).markers_per_step;
+  Unprofiled unprofiled = timed;
+  unprofiled.step_ms *= calls;
+  if (unprofiled.return_ms) *unprofiled.return_ms *= calls;
   workload.measured->step_ms = unprofiled.step_ms;
   double host_ms = 0;
   for (const HostEvent& event : workload.host_events) host_ms += event.host_ms;
@@ -87,7 +93,7 @@ void remove_profiler_overhead(Workload& workload, const Unprofiled& unprofiled) 
   if (unprofiled.return_ms) factor = std::min(factor, *unprofiled.return_ms / host_ms);
   factor = std::max(factor, judged::kLeastHostShare);
   const double replayed_ms = scaling.apply(factor);
-  workload.provenance["host_time_factor"] = fmt::format("{:.3f}", factor);
+  workload.provenance[std::string(kHostTimeFactorKey)] = fmt::format("{:.3f}", factor);
 
   if (std::abs(replayed_ms - unprofiled.step_ms) > judged::kNotableMissShare * unprofiled.step_ms) {
     workload.warnings.push_back(fmt::format(

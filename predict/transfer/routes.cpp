@@ -150,12 +150,25 @@ class Router {
       route.kind = Route::Kind::kWaves;
       by_shapes = merged_kernels(*work);
     } else if (const std::optional<Family> family = library_family(op)) {
-      route.kind = Route::Kind::kStandIn;
-      route.work = stand_in_for(op, *family);
+      const std::optional<std::size_t> likely = likely_work(op, *family);
+      route.kind = likely ? Route::Kind::kBlend : Route::Kind::kStandIn;
+      route.work = likely ? *likely : stand_in_for(op, *family);
     } else {
       route.kind = Route::Kind::kWaves;
     }
     add_rows(op, by_shapes, route);
+  }
+
+  // An extension's shapes only suggest a product or attention. Its kernel's name confirms that.
+  std::optional<std::size_t> likely_work(const Op& op, Family family) {
+    if (op.inputs.empty() || op.name.find("::") == std::string::npos) return std::nullopt;
+    const std::optional<std::size_t> index = described(op);
+    if (!index || routes_.works[*index].parts.empty()) return std::nullopt;
+    const Work& part = routes_.works[*index].parts.front();
+    const bool agrees = family == Family::kAttention
+                            ? std::holds_alternative<Attention>(part)
+                            : family == Family::kProduct && std::holds_alternative<Product>(part);
+    return agrees ? index : std::nullopt;
   }
 
   std::size_t stand_in_for(const Op& op, Family family) {

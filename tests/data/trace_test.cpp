@@ -250,9 +250,11 @@ TEST(TraceHardware, AnAmdGpuOrACpuGivesShapesOnly) {
 
   for (const Workload& workload : {cpu.read(), amd.read()}) {
     ASSERT_THAT(rows(workload), ElementsAre("forward mm 4x8 8x2"));
-    EXPECT_FALSE(workload.origin || workload.measured || workload.ops[0].time_ms);
+    EXPECT_FALSE(workload.origin || workload.ops[0].time_ms);
     EXPECT_THAT(workload.warnings, Contains(HasSubstr("shapes alone")));
   }
+  EXPECT_FALSE(cpu.read().measured);
+  EXPECT_THAT(amd.read().measured, measures(0.05, 0.03));
 }
 
 TEST(TraceHardware, AnOptimizersUnsizedListsGetTheParametersSize) {

@@ -48,6 +48,12 @@ Table compared_steps_table(const CompareReport& report, int decimals) {
              : fmt::format("{0:.{2}f}-{1:.{2}f}", row.step_ms_low, row.step_ms_high, decimals),
          row.kernel_ms, row.phases.forward_ms, row.phases.backward_ms, row.phases.optimizer_ms});
   }
+  if (std::ranges::any_of(report.sides, has_other_kernels, &ComparedStep::prediction)) {
+    table.columns.push_back({"other", "ms", decimals});
+    for (std::size_t side = 0; side < table.rows.size(); ++side) {
+      table.rows[side].emplace_back(report.sides.at(side).prediction.phases.other_ms);
+    }
+  }
   return table;
 }
 

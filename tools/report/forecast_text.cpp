@@ -54,9 +54,12 @@ Table step_table(const ForecastReport& report) {
     return std::string(row.step.bound == Bound::kCommunication ? "comm"
                                                                : to_string(row.step.bound));
   };
-  const Fields fields = ordered_fields(
-      ResultKind::kForecast,
-      "device step_ms step_ms_low speedup forward_ms backward_ms optimizer_ms bound basis");
+  Fields fields = ordered_fields(ResultKind::kForecast,
+                                 "device step_ms step_ms_low speedup forward_ms backward_ms "
+                                 "optimizer_ms other_ms bound basis");
+  if (std::ranges::none_of(report.forecast.predictions, has_other_kernels)) {
+    std::erase_if(fields, [](const ResultField* field) { return field->name == "other_ms"; });
+  }
   return text_table(TextTable::kSteps, fields, rows_of(report), decimals,
                     {{"device", [](const ResultRow& row) { return flagged_device(row.step); }},
                      {"step_ms_low", range},
@@ -67,6 +70,11 @@ std::string baseline_note(const ForecastReport& report) {
   const Baseline& baseline = report.baseline;
   const std::string device = printable(baseline.device);
   if (!report.measured) return fmt::format("Speed-up is against the first row, {}.", device);
+  if (!baseline.comparable) {
+    return fmt::format(
+        "No speed-up is shown: the prediction leaves out much of the {} measured on {}.",
+        milliseconds(baseline.step_ms), device);
+  }
   return fmt::format("Speed-up is against the {} step on {}, {}.",
                      baseline.measured ? "measured" : "predicted", device,
                      milliseconds(baseline.step_ms));
@@ -92,9 +100,13 @@ std::string modelled_note(const std::vector<Prediction>& rows) {
   };
   const double least = percent(*std::ranges::min_element(rows, {}, percent));
   const double most = percent(*std::ranges::max_element(rows, {}, percent));
+  const bool guessed = std::ranges::any_of(rows, [](const Prediction& row) {
+    return std::ranges::count(row.ops, Method::kGuess, &OpPrediction::method) > 0;
+  });
   if (least >= 100) return "Modelled: 100% of kernel time; none of it is a guess.";
-  return fmt::format("Modelled: {}{:.0f}% of kernel time; the rest is a guess (see `ops=true`).",
-                     least < most ? fmt::format("{:.0f} to ", least) : "", most);
+  return fmt::format("Modelled: {}{:.0f}% of kernel time; the rest is {}.",
+                     least < most ? fmt::format("{:.0f} to ", least) : "", most,
+                     guessed ? "a guess (see `ops=true`)" : "left out");
 }
 
 /// A note that is shown only if it is true of some row.
@@ -103,7 +115,7 @@ struct RowNote {
   std::string_view text;
 };
 
-constexpr std::array<RowNote, 4> kRowNotes{{
+constexpr std::array<RowNote, 5> kRowNotes{{
     {[](const Prediction& row) { return !row.unsupported_dtypes.empty(); },
      "(no ...): the GPU has no hardware for that type, so the step may fail or need another."},
     {[](const Prediction& row) { return row.bound == Bound::kHost; },
@@ -111,12 +123,13 @@ constexpr std::array<RowNote, 4> kRowNotes{{
      "little. CPUs differ threefold (docs/host.md)."},
     {[](const Prediction& row) { return row.bound == Bound::kCommunication; },
      "Communication-bound (comm): the GPU waits for collectives or copies."},
+    {has_other_kernels,
+     "Other: kernels outside the three phases, such as those of data loading, clipping or "
+     "metrics."},
     {[](const Prediction& row) {
-       const double shown = row.kernel_ms - row.phases.other_ms;
-       return std::abs(row.step_ms - shown) > 0.05 * row.step_ms;
+       return std::abs(row.step_ms - row.kernel_ms) > 0.05 * row.step_ms;
      },
-     "Phases are kernel time. A step also has waits, copies and other kernels, and streams "
-     "overlap."},
+     "Phases are kernel time. A step also has waits and copies, and streams overlap."},
 }};
 
 std::string throughput_table(const ForecastReport& report) {
@@ -241,7 +254,8 @@ std::string forecast_source(const ForecastReport& report) {
   }
   if (!report.what_if.empty()) return "one step, with " + printable(report.what_if);
   if (!report.measured) return "one step, predicted from its shapes";
-  const std::string origin = printable(report.origin.value_or("its own GPU"));
+  const std::string origin = printable(
+      report.origin.value_or(report.baseline.measured ? report.baseline.device : "its own GPU"));
   const std::string kernels = milliseconds(report.measured->kernel_ms);
   if (!report.measured->step_ms) {
     return fmt::format("measured on {}, {} of kernels a step", origin, kernels);

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "wavecast/parallelism.h"
+#include "wavecast/predict.h"
 
 namespace wavecast::report {
 
@@ -34,6 +35,11 @@ inline std::string with_thousands(double value, int decimals = 0) {
 inline std::string_view acronym(Strategy strategy) {
   constexpr std::array kNames{"DDP", "FSDP", "ZeRO-1", "ZeRO-2", "HSDP"};
   return kNames.at(static_cast<std::size_t>(strategy));
+}
+
+/// Whether enough of the kernels' time is outside the three phases to get a column.
+inline bool has_other_kernels(const Prediction& row) {
+  return row.phases.other_ms > 0.01 * row.kernel_ms;
 }
 
 }  // namespace wavecast::report

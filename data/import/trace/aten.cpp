@@ -8,8 +8,10 @@
 #include <cctype>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "import/trace/extensions.h"
 #include "ops/canonical.h"
 #include "wavecast/text.h"
 #include "word_lists.h"
@@ -206,7 +208,28 @@ AtenKind aten_kind(std::string_view name) {
   return {Nest::kPlain, kDeepest};
 }
 
+bool is_library_op(std::string_view name) {
+  Op op{.name = std::string(name)};
+  canonicalize(op);
+  return kind_of(op) == OpKind::kProduct || is_convolution(op) || is_attention(op) ||
+         is_recurrent(op);
+}
+
+bool does_work(std::string_view name) { return !aten_kind(name).may_be_idle; }
+
+std::vector<bool> aten_names(const Events& events, bool (*test)(std::string_view name)) {
+  std::vector<bool> accepted;
+  accepted.reserve(events.strings.size());
+  for (const std::string& name : events.strings) {
+    accepted.push_back(name.starts_with("aten::") && test(name));
+  }
+  return accepted;
+}
+
 Op describe(std::string_view name, std::span<const Argument> arguments, DType list_dtype) {
+  if (!name.starts_with("aten::")) {
+    if (std::optional<Op> known = extension_op({name, arguments})) return std::move(*known);
+  }
   Op op{.name = std::string(name),
         .inputs = read_tensors(arguments, list_dtype),
         .args = read_args(bare_name(name), arguments)};

@@ -66,6 +66,8 @@ constexpr auto kCategories = std::to_array<Word<Category>>({
     {"gpu_memset", Category::kMemset},
     {"memset", Category::kMemset},
     {"cpu_instant_event", Category::kInstant},
+    {"python_function", Category::kPythonFrame},
+    {"overhead", Category::kOverhead},
 });
 
 constexpr bool same_letter(char any_case, char lower) {
@@ -101,7 +103,7 @@ void read_args(json::value& value, RawEvent& event) {
   // An ignored event's members are stepped through too: skipping by brackets would not notice a
   // stray quote, and could swallow the events up to the next one.
   for (json::field field : value.get_object()) {
-    if (event.category == Category::kIgnored) continue;
+    if (event.category == Category::kIgnored || event.category == Category::kPythonFrame) continue;
     const Field key = look_up(kArgKeys, raw_key(field), Field::kOther);
     if (key != Field::kOther) event[key] = raw_text(field.value());
   }

@@ -7,19 +7,16 @@
 #include <utility>
 
 #include "import/trace/field_values.h"
+#include "import/trace/names.h"
 #include "input_limits.h"
 
 namespace wavecast::trace {
 namespace {
 
-/// Listing what to drop, rather than what to keep, keeps the launches that a profiler too old to
-/// know them calls "INVALID".
-bool is_query(std::string_view call) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"Query", "Get", "Attribute", "Occupancy", "IsCapturing", "Peek", "ElapsedTime", "Create",
-       "Destroy", "SetDevice", "CallConfiguration"});
-  return std::ranges::any_of(
-      kWords, [&](std::string_view word) { return call.find(word) != std::string_view::npos; });
+/// By its digits alone, since there are too many short frames and queries to parse them all.
+bool lasts_a_millisecond(const RawEvent& event) {
+  const std::string_view microseconds = event[Field::kDuration];
+  return std::min(microseconds.find('.'), microseconds.size()) > 3;
 }
 
 bool is_gpu_work(Category category) {
@@ -68,6 +65,12 @@ void EventRecorder::record(const RawEvent& event) {
         return record_activity(event, Activity::Kind::kCopy);
       case Category::kMemset:
         return record_activity(event, Activity::Kind::kMemset);
+      case Category::kPythonFrame:
+        events_.with_stack = true;
+        if (lasts_a_millisecond(event)) record_stall(event, frame_cause(event[Field::kName]));
+        return;
+      case Category::kOverhead:
+        return record_stall(event, overhead_cause(event[Field::kName]));
       default:
         return;
     }
@@ -92,14 +95,28 @@ void EventRecorder::record_span(const RawEvent& event) {
 }
 
 void EventRecorder::record_call(const RawEvent& event) {
-  const StringId name = intern(call_names_, event[Field::kName],
-                               [&] { return is_query(event[Field::kName]) ? 0 : name_of(event); });
-  if (name == 0) return;
-  events_.calls.push_back({.start = parse_timestamp(event[Field::kStart]),
-                           .duration = parse_duration(event[Field::kDuration]),
-                           .correlation = parse_id(event[Field::kCorrelation]),
-                           .name = name,
-                           .thread = thread_of(event)});
+  const StringId name = name_of(event);
+  if (name >= known_roles_.size()) known_roles_.resize(name + 1);
+  std::optional<CallRole>& role = known_roles_[name];
+  if (!role) role = call_role(event[Field::kName]);
+  if (role == CallRole::kQuery) {
+    if (lasts_a_millisecond(event)) record_stall(event, Stall::Cause::kFirstCall);
+    return;
+  }
+  (role == CallRole::kPoll ? events_.polls : events_.calls)
+      .push_back({.start = parse_timestamp(event[Field::kStart]),
+                  .duration = parse_duration(event[Field::kDuration]),
+                  .correlation = parse_id(event[Field::kCorrelation]),
+                  .name = name,
+                  .thread = thread_of(event)});
+}
+
+void EventRecorder::record_stall(const RawEvent& event, std::optional<Stall::Cause> cause) {
+  if (!cause) return;
+  Stall stall{parse_timestamp(event[Field::kStart]), parse_duration(event[Field::kDuration]),
+              *cause};
+  if (event.category != Category::kOverhead) stall.thread = thread_of(event);
+  events_.stalls.push_back(stall);
 }
 
 void EventRecorder::record_activity(const RawEvent& event, Activity::Kind kind) {
@@ -155,8 +172,13 @@ StringId EventRecorder::name_of(const RawEvent& event) {
 }
 
 std::uint32_t EventRecorder::thread_of(const RawEvent& event) {
-  return intern(threads_, join(event, {Field::kProcess, Field::kThread}),
-                [&] { return static_cast<std::uint32_t>(threads_.size()); });
+  if (event[Field::kThread] != last_.id || event[Field::kProcess] != last_.process ||
+      threads_.empty()) {
+    last_ = {std::string(event[Field::kProcess]), std::string(event[Field::kThread]),
+             intern(threads_, join(event, {Field::kProcess, Field::kThread}),
+                    [&] { return static_cast<std::uint32_t>(threads_.size()); })};
+  }
+  return last_.number;
 }
 
 // Steps repeat, so nearly every argument list and launch is known by its text, and never parsed.
@@ -179,29 +201,52 @@ std::uint32_t EventRecorder::launch_of(const RawEvent& event) {
 }
 
 EventRecorder::Mark EventRecorder::mark() const {
-  return {events_.spans.size(), events_.calls.size(), events_.activities.size(),
-          events_.damaged_events};
+  return {events_.spans.size(),      events_.calls.size(),  events_.polls.size(),
+          events_.activities.size(), events_.stalls.size(), events_.damaged_events};
 }
 
 void EventRecorder::roll_back(const Mark& mark) {
   events_.spans.resize(mark.spans);
   events_.calls.resize(mark.calls);
+  events_.polls.resize(mark.polls);
   events_.activities.resize(mark.activities);
+  events_.stalls.resize(mark.stalls);
   events_.damaged_events = mark.damaged_events;
 }
 
 std::size_t EventRecorder::kept_bytes() const {
   return interned_bytes_ + std::span(events_.spans).size_bytes() +
-         std::span(events_.calls).size_bytes() + std::span(events_.activities).size_bytes();
+         std::span(events_.calls).size_bytes() + std::span(events_.polls).size_bytes() +
+         std::span(events_.activities).size_bytes() + std::span(events_.stalls).size_bytes();
+}
+
+void EventRecorder::number_threads() {
+  const std::map<std::string_view, std::uint32_t> by_id(threads_.begin(), threads_.end());
+  std::vector<std::uint32_t> numbers(by_id.size());
+  std::map<std::string_view, std::uint32_t> processes;
+  for (const auto& [id, thread] : by_id) {
+    const auto process = processes.try_emplace(id.substr(0, id.find('\0')), processes.size()).first;
+    numbers[thread] = append(events_.processes, process->second);
+  }
+  for (Span& span : events_.spans) span.thread = numbers[span.thread];
+  for (ApiCall& call : events_.calls) call.thread = numbers[call.thread];
+  for (ApiCall& poll : events_.polls) poll.thread = numbers[poll.thread];
+  for (Stall& stall : events_.stalls) {
+    if (stall.thread) stall.thread = numbers[*stall.thread];
+  }
 }
 
 void EventRecorder::finish() {
-  const std::map<std::string_view, std::uint32_t> by_id(threads_.begin(), threads_.end());
-  std::vector<std::uint32_t> numbers(by_id.size());
-  std::uint32_t next = 0;
-  for (const auto& [id, thread] : by_id) numbers[thread] = next++;
-  for (Span& span : events_.spans) span.thread = numbers[span.thread];
-  for (ApiCall& call : events_.calls) call.thread = numbers[call.thread];
+  number_threads();
+  for (const std::optional<CallRole> role : known_roles_) {
+    events_.call_roles.push_back(role.value_or(CallRole::kOther));
+  }
+  std::vector<std::optional<bool>> collective(events_.strings.size());
+  for (Activity& activity : events_.activities) {
+    std::optional<bool>& known = collective[activity.name];
+    if (!known) known = is_collective(events_.strings[activity.name]);
+    activity.collective = *known;
+  }
 }
 
 }  // namespace wavecast::trace

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "import/trace/events.h"
 #include "import/trace/raw_event.h"
@@ -20,7 +22,9 @@ class EventRecorder {
   struct Mark {
     std::size_t spans;
     std::size_t calls;
+    std::size_t polls;
     std::size_t activities;
+    std::size_t stalls;
     std::int64_t damaged_events;
   };
 
@@ -36,7 +40,7 @@ class EventRecorder {
   /// Roughly the memory that the records take.
   [[nodiscard]] std::size_t kept_bytes() const;
 
-  /// Numbers the threads by their ids, so that the order of events does not matter.
+  /// Completes the records, once all events are in.
   void finish();
 
  private:
@@ -45,6 +49,12 @@ class EventRecorder {
   };
   /// From text to its place in one of the lists of Events.
   using Index = std::unordered_map<std::string, std::uint32_t, Hash, std::equal_to<>>;
+
+  struct Thread {
+    std::string process;
+    std::string id;
+    std::uint32_t number = 0;
+  };
 
   template <typename Add>
   std::uint32_t intern(Index& index, std::string_view key, const Add& add);
@@ -59,11 +69,16 @@ class EventRecorder {
   void record_call(const RawEvent& event);
   void record_activity(const RawEvent& event, Activity::Kind kind);
   void record_memory(const RawEvent& event);
+  void record_stall(const RawEvent& event, std::optional<Stall::Cause> cause);
+
+  /// By their ids, so that the order of events does not matter.
+  void number_threads();
 
   Events& events_;
   Index strings_;
-  Index call_names_;  ///< 0 for a call that is dropped.
+  std::vector<std::optional<CallRole>> known_roles_;  ///< By name.
   Index threads_;
+  Thread last_;  ///< Of the event before, which is mostly that of the next.
   Index arguments_;
   Index launches_;
   std::string key_;

@@ -43,8 +43,23 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
-/// A CUDA or HIP runtime or driver call that launches, copies, sets, synchronises, records or waits
-/// for an event, or allocates. Queries such as cudaEventQuery and cudaFuncSetAttribute are dropped.
+enum class CallRole : std::uint8_t {
+  kOther,
+  kKernelLaunch,  ///< Always starts a kernel, whereas an empty copy or memset starts nothing.
+  kGraphLaunch,
+  kDeviceSync,
+  kStreamSync,
+  kEventSync,
+  kStreamWait,
+  kAllocate,
+  kFree,  ///< Memory is given back only once the GPU is idle.
+  kBeginCapture,
+  kEndCapture,
+  kPoll,   ///< Asks whether an event or a stream is done.
+  kQuery,  ///< Asks for or sets up something else, and starts no work.
+};
+
+/// A CUDA or HIP runtime or driver call.
 struct ApiCall {
   Nanos start = 0;
   Nanos duration = 0;
@@ -66,8 +81,27 @@ struct Activity {
   std::int32_t stream = 0;
   std::int16_t device = 0;
   Kind kind = Kind::kKernel;
+  bool collective = false;  ///< By its name.
 
   bool operator==(const Activity&) const = default;
+};
+
+/// Host time spent on something that a steady step is not expected to do.
+struct Stall {
+  /// Where two overlap, the time goes to the first of these.
+  enum class Cause : std::uint8_t {
+    kCompiling,
+    kAutotuning,
+    kLoading,
+    kAllocating,
+    kFirstCall,
+    kProfiler,
+  };
+
+  Nanos start = 0;
+  Nanos duration = 0;
+  Cause cause = Cause::kLoading;
+  std::optional<std::uint32_t> thread;  ///< CUPTI's own records name none.
 };
 
 /// Lists are in file order, which means nothing.
@@ -77,19 +111,28 @@ struct Events {
   std::vector<Launch> launches;                  ///< Distinct launch configurations.
 
   std::vector<Span> spans;
-  std::vector<ApiCall> calls;
+  std::vector<ApiCall> calls;  ///< Without polls and queries.
+  std::vector<ApiCall> polls;
   std::vector<Activity> activities;
+  std::vector<Stall> stalls;
+
+  std::vector<CallRole> call_roles;      ///< By the name of a call.
+  std::vector<std::uint32_t> processes;  ///< By thread, the dense number of its process.
 
   std::map<int, DeviceProperties> devices;        ///< By device number.
   std::map<int, std::int64_t> peak_memory_bytes;  ///< By device number, from "[memory]" events.
   /// Library versions and the world size. No other metadata is ever read.
   std::map<std::string, std::string, std::less<>> provenance;
+  std::optional<int> rank;
+  bool with_stack = false;
 
   std::int64_t damaged_events = 0;  ///< Given up for invalid JSON or impossible numbers.
   /// Where the first kernel, copy or memset with an impossible number is, in words.
   std::optional<std::string> first_impossible_work;
   std::int64_t repeated_events = 0;  ///< Copies of a kernel's event, as joining files leaves.
   bool cut_short = false;            ///< The file ends before its event list does.
+
+  [[nodiscard]] CallRole role_of(const ApiCall& call) const { return call_roles[call.name]; }
 };
 
 /// Streams a plain or gzipped trace. Throws InputError if it is not one.

@@ -3,25 +3,10 @@
 #include <algorithm>
 
 namespace wavecast::trace {
-namespace {
-
-/// The promptest launch shows how far the two clocks are apart, unless the GPU was always behind.
-Nanos clock_skew(std::span<const Queued> work) {
-  constexpr Nanos kAlwaysBehind = 1000 * kMicrosecond;
-  Nanos promptest = kAlwaysBehind;
-  for (const Queued& queued : work) {
-    if (queued.call != nullptr) promptest = std::min(promptest, queued.activity->start - queued.at);
-  }
-  constexpr Nanos kPlausible = 50 * kMicrosecond;
-  const bool skewed = promptest < 0 || (promptest > kPlausible && promptest < kAlwaysBehind);
-  return skewed ? promptest - kLaunchLatency : 0;
-}
-
-}  // namespace
 
 GpuHistory::GpuHistory(std::span<const Queued> earlier, std::span<const Queued> work,
-                       std::span<const KernelRef> kernels)
-    : skew_(clock_skew(work)) {
+                       std::span<const KernelRef> kernels, Nanos skew)
+    : skew_(skew) {
   constexpr std::size_t kMoreThanAQueue = 4096;
   for (const Queued& queued :
        earlier.last(std::min(earlier.size(), work.size() + kMoreThanAQueue))) {

@@ -24,9 +24,9 @@ struct Run {
 class GpuHistory {
  public:
   /// Starts with `earlier`, the work queued before the step. `kernels` has one entry for each
-  /// piece of the step's `work`.
+  /// piece of the step's `work`, and `skew` is how far the GPU's clock is ahead.
   GpuHistory(std::span<const Queued> earlier, std::span<const Queued> work,
-             std::span<const KernelRef> kernels);
+             std::span<const KernelRef> kernels, Nanos skew);
 
   /// When `activity` started, on the host's clock.
   [[nodiscard]] Nanos start_of(const Activity& activity) const { return activity.start - skew_; }
@@ -48,8 +48,5 @@ class GpuHistory {
   Nanos skew_ = 0;  ///< Of the GPU's clock against the host's.
   std::map<std::int32_t, std::vector<Run>> streams_;
 };
-
-/// From a launch call to its kernel's start on an idle GPU, at best.
-constexpr Nanos kLaunchLatency = 5 * kMicrosecond;
 
 }  // namespace wavecast::trace

@@ -1,11 +1,13 @@
 #include "import/trace/host_events.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "import/trace/clocks.h"
 #include "import/trace/gpu_history.h"
 #include "import/trace/names.h"
 
@@ -39,20 +41,28 @@ std::map<StringId, Nanos> unhindered_durations(const Events& events) {
   return quartiles;
 }
 
+/// The clocks drift, so what is left of their offset is found anew for a step and the one before.
+Nanos offset_near(const Events& events, const StepActivity& step) {
+  const auto before = step.earlier.last(std::min(step.earlier.size(), step.work.size()));
+  return clock_offset(events, {before.data(), before.size() + step.work.size()},
+                      calls_in(events, step.window));
+}
+
 /// Walks a step's calls in order of time. PyTorch's threads take turns (the main one sleeps through
 /// the backward pass), so they make one sequence.
 class HostReader {
  public:
-  HostReader(const Events& events, Window window, std::span<const Queued> earlier,
-             std::span<const Queued> work, std::span<const KernelRef> kernels)
+  HostReader(const Events& events, const StepActivity& step)
       : events_(events),
-        window_(window),
-        work_(work),
-        kernels_(kernels),
-        gpu_(earlier, work, kernels),
+        window_(step.window),
+        work_(step.work),
+        kernels_(step.kernels),
+        start_up_(step.start_up),
+        polling_(step.polling),
+        gpu_(step.earlier, step.work, step.kernels, offset_near(events, step)),
         unhindered_(unhindered_durations(events)),
-        now_(window.start) {
-    for (const Queued& queued : work) {
+        now_(step.window.start) {
+    for (const Queued& queued : work_) {
       if (queued.call == nullptr) continue;
       const auto number = std::ssize(threads_);
       ++threads_.try_emplace(queued.call->thread, Thread{.number = number}).first->second.launches;
@@ -60,12 +70,11 @@ class HostReader {
   }
 
   std::vector<HostEvent> read() && {
-    auto call = std::ranges::lower_bound(events_.calls, window_.start, {}, &ApiCall::start);
-    for (; call != events_.calls.end() && call->start < window_.end; ++call) {
-      launch_unrecorded(call->start);
-      read_call(*call);
+    for (const ApiCall& call : calls_in(events_, window_)) {
+      catch_up(call.start);
+      read_call(call);
     }
-    launch_unrecorded(window_.end);
+    catch_up(window_.end);
     // The step repeats, so the work after its last event comes before its first.
     work_until(window_.end);
     if (!result_.empty()) result_.front().host_ms += to_ms(worked_);
@@ -80,12 +89,27 @@ class HostReader {
     bool told_stream_to_wait = false;
   };
 
-  void read_call(const ApiCall& call) {
+  void switch_to(std::uint32_t thread) {
     const auto number = std::ssize(threads_);
-    thread_ = &threads_.try_emplace(call.thread, Thread{.number = number}).first->second;
+    thread_ = &threads_.try_emplace(thread, Thread{.number = number}).first->second;
+  }
+
+  /// Reads what is not among the calls.
+  void catch_up(Nanos time) {
+    for (; !polling_.empty() && polling_[0].window.start < time; polling_ = polling_.subspan(1)) {
+      launch_unrecorded(polling_[0].window.start);
+      poll(polling_[0]);
+    }
+    launch_unrecorded(time);
+  }
+
+  void read_call(const ApiCall& call) {
+    switch_to(call.thread);
     if (next_ < work_.size() && work_[next_].call == &call) return read_launch(call);
-    switch (call_role(events_.strings[call.name])) {
+    if (any_holds(start_up_, call.start)) return;
+    switch (events_.role_of(call)) {
       case CallRole::kDeviceSync:
+      case CallRole::kFree:
         return sync_device(call);
       case CallRole::kStreamSync:
         return sync_stream(call);
@@ -106,8 +130,16 @@ class HostReader {
     const Nanos latest = std::min(end_of(call), gpu_.start_of(first) - kLaunchLatency);
     const Nanos handed = blocks ? call.start : std::max(call.start, latest);
     while (next_ < work_.size() && work_[next_].call == &call) launch(handed, blocks);
-    if (blocks)
-      wait(call, {.kind = Kind::kStreamSync, .stream = first.stream}, *gpu_.tail(first.stream));
+    if (blocks || returns_with_kernel(call, first)) {
+      wait(window_of(call), {.kind = Kind::kStreamSync, .stream = first.stream},
+           *gpu_.tail(first.stream));
+    }
+  }
+
+  /// As every launch does under CUDA_LAUNCH_BLOCKING.
+  [[nodiscard]] bool returns_with_kernel(const ApiCall& call, const Activity& activity) const {
+    return activity.kind == Activity::Kind::kKernel && activity.duration > 5 * kJitter &&
+           std::abs(end_of(call) - gpu_.start_of(activity) - activity.duration) <= 2 * kJitter;
   }
 
   void launch_unrecorded(Nanos until) {
@@ -144,7 +176,11 @@ class HostReader {
            handed);
       ready = std::max(ready, cause->end);
     }
-    const bool prompt = ready == arrival && !staged && start - ready < kSlowestStart;
+    // The first work of a trace may have waited for work from before it, and a first launch for
+    // its module to reach the GPU.
+    const bool prompt = ready == arrival && !staged &&
+                        (start - ready < kSlowestStart || gpu_.tails().empty() ||
+                         any_holds(start_up_, handed - kJitter));
     emit({.stream = activity.stream,
           .op = kernel.op,
           .kernel = kernel.kernel,
@@ -182,7 +218,8 @@ class HostReader {
     const Run last =
         tails.empty() ? Run{.end = call.start} : std::ranges::max(tails, {}, &Run::end);
     // Else it was for another GPU, or it freed nothing.
-    if (last.end <= end_of(call) + kJitter) wait(call, {.kind = Kind::kDeviceSync}, last);
+    if (last.end <= end_of(call) + kJitter)
+      wait(window_of(call), {.kind = Kind::kDeviceSync}, last);
   }
 
   /// The stream is the one that ran dry during the call, else the one that the thread last used.
@@ -193,17 +230,45 @@ class HostReader {
       const bool likely = run.end > call.start || run.stream == thread_->last_stream;
       if (likely && (!awaited || run.end > awaited->end)) awaited = run;
     }
-    if (awaited) wait(call, {.kind = Kind::kStreamSync, .stream = awaited->stream}, *awaited);
+    if (!awaited) return;
+    wait(window_of(call), {.kind = Kind::kStreamSync, .stream = awaited->stream}, *awaited);
   }
 
   /// Which event was meant shows only if the call had to wait for it.
   void sync_event(const ApiCall& call) {
-    const std::optional<Run> awaited = gpu_.last_ended_by(end_of(call));
-    if (!awaited || awaited->end <= call.start + kJitter || !drives_step()) return;
-    if (!awaited->kernel) return skip(call.start, awaited->end);
-    wait(call,
-         {.kind = Kind::kKernelSync, .op = awaited->kernel->op, .kernel = awaited->kernel->kernel},
-         *awaited);
+    const std::optional<Run> awaited = ended_with(window_of(call));
+    if (awaited && awaited->end > call.start + kJitter) wait_for_kernel(window_of(call), *awaited);
+  }
+
+  /// A loop that went on after the GPU's last work had ended was waiting for something else.
+  void poll(const PollingLoop& loop) {
+    switch_to(loop.thread);
+    const Window longest{loop.window.start, loop.latest_end};
+    std::optional<Run> awaited = gpu_.last_ended_by(longest.end);
+    if (awaited && awaited->end > loop.window.end && is_tail(*awaited)) {
+      return wait_for_kernel(longest, *awaited);
+    }
+    awaited = ended_with(loop.window);
+    if (awaited && awaited->end > loop.last_refusal - 2 * kJitter) {
+      wait_for_kernel(loop.window, *awaited);
+    }
+  }
+
+  [[nodiscard]] bool is_tail(const Run& run) const { return run.end == gpu_.tail(run.stream)->end; }
+
+  /// The last work to end before a wait did, allowing for the clocks if that is a stream's last.
+  [[nodiscard]] std::optional<Run> ended_with(Window waiting) const {
+    const std::optional<Run> late = gpu_.last_ended_by(waiting.end + kJitter);
+    if (late && is_tail(*late)) return late;
+    return gpu_.last_ended_by(waiting.end);
+  }
+
+  void wait_for_kernel(Window waiting, const Run& awaited) {
+    if (!drives_step()) return;
+    if (!awaited.kernel) return skip(waiting.start, awaited.end);
+    wait(waiting,
+         {.kind = Kind::kKernelSync, .op = awaited.kernel->op, .kernel = awaited.kernel->kernel},
+         awaited);
   }
 
   /// With the GPU far behind, a slow call was waiting for a place in the queue.
@@ -217,15 +282,16 @@ class HostReader {
   /// A helper thread, such as one that prefetches data, waits without holding up the step.
   [[nodiscard]] bool drives_step() const { return 20 * thread_->launches >= work_.size(); }
 
-  void wait(const ApiCall& call, const HostEvent& event, const Run& awaited) {
+  void wait(Window waiting, const HostEvent& event, const Run& awaited) {
     if (!drives_step()) return;
-    emit(event, call.start);
-    skip(call.start, std::min(awaited.end, end_of(call)));
+    emit(event, waiting.start);
+    skip(waiting.start, std::min(awaited.end, waiting.end));
   }
 
   void work_until(Nanos time) {
-    worked_ += std::max<Nanos>(0, time - now_);
-    now_ = std::max(now_, time);
+    if (time <= now_) return;
+    worked_ += time - now_ - covered(start_up_, {now_, time});
+    now_ = time;
   }
 
   void skip(Nanos from, Nanos to) {
@@ -244,6 +310,8 @@ class HostReader {
   Window window_;
   std::span<const Queued> work_;
   std::span<const KernelRef> kernels_;
+  std::span<const Window> start_up_;
+  std::span<const PollingLoop> polling_;  ///< Those that are yet to be read.
   GpuHistory gpu_;
   std::map<StringId, Nanos> unhindered_;
   std::map<std::uint32_t, Thread> threads_;
@@ -257,12 +325,9 @@ class HostReader {
 
 }  // namespace
 
-std::vector<HostEvent> read_host_events(const Events& events, Window window,
-                                        std::span<const Queued> earlier,
-                                        std::span<const Queued> work,
-                                        std::span<const KernelRef> kernels) {
-  if (std::ranges::none_of(work, &Queued::call)) return {};
-  return HostReader(events, window, earlier, work, kernels).read();
+std::vector<HostEvent> read_host_events(const Events& events, const StepActivity& step) {
+  if (std::ranges::none_of(step.work, &Queued::call)) return {};
+  return HostReader(events, step).read();
 }
 
 }  // namespace wavecast::trace

@@ -6,16 +6,21 @@
 
 #include "import/trace/events.h"
 #include "import/trace/ops.h"
+#include "import/trace/polling.h"
 #include "import/trace/queue.h"
-#include "import/trace/windows.h"
+#include "import/trace/window.h"
 
 namespace wavecast::trace {
 
-/// `earlier` is the work queued before `window`, `work` that within it, and `kernels` says where
-/// each piece of `work` is among the ops.
-std::vector<HostEvent> read_host_events(const Events& events, Window window,
-                                        std::span<const Queued> earlier,
-                                        std::span<const Queued> work,
-                                        std::span<const KernelRef> kernels);
+struct StepActivity {
+  Window window;
+  std::span<const Queued> earlier;  ///< The work queued before it, which `work` follows.
+  std::span<const Queued> work;
+  std::span<const KernelRef> kernels;  ///< Where each piece of `work` is among the ops.
+  std::span<const Window> start_up;    ///< Host time that is not to count.
+  std::span<const PollingLoop> polling;
+};
+
+std::vector<HostEvent> read_host_events(const Events& events, const StepActivity& step);
 
 }  // namespace wavecast::trace

@@ -14,6 +14,7 @@ namespace dom = simdjson::dom;
 
 constexpr std::string_view kDevicesKey = "deviceProperties";
 constexpr std::string_view kDistributedKey = "distributedInfo";
+constexpr std::string_view kStackKey = "with_stack";
 constexpr auto kVersionKeys = std::to_array<std::string_view>(
     {"cuda_driver_version", "cuda_runtime_version", "cupti_version", "hip_driver_version",
      "hip_runtime_version", "roctracer_version"});
@@ -61,12 +62,14 @@ void read_distributed(dom::element info, Events& events) {
     dom::element value;
     if (info[key].get(value) == simdjson::SUCCESS) read_number(key, value, events);
   }
+  if (const int rank = count_or(info, "rank", -1); rank >= 0) events.rank = rank;
 }
 
 }  // namespace
 
 bool is_wanted_metadata(std::string_view key) {
-  return key == kDevicesKey || key == kDistributedKey || std::ranges::count(kVersionKeys, key) > 0;
+  return key == kDevicesKey || key == kDistributedKey || key == kStackKey ||
+         std::ranges::count(kVersionKeys, key) > 0;
 }
 
 void read_metadata(std::string_view key, std::string_view json, Events& events) {
@@ -77,6 +80,8 @@ void read_metadata(std::string_view key, std::string_view json, Events& events) 
     read_devices(value, events);
   } else if (key == kDistributedKey) {
     read_distributed(value, events);
+  } else if (key == kStackKey) {
+    events.with_stack |= json == "1" || json == "true";
   } else {
     read_number(key, value, events);
   }

@@ -10,7 +10,7 @@ namespace wavecast::trace {
 
 bool is_wanted_metadata(std::string_view key);
 
-/// Adds a wanted entry to `events.devices` or `events.provenance`, unless it is damaged.
+/// Adds a wanted entry to `events`, unless it is damaged.
 void read_metadata(std::string_view key, std::string_view json, Events& events);
 
 }  // namespace wavecast::trace

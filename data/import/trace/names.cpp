@@ -4,6 +4,9 @@
 #include <array>
 #include <utility>
 
+#include "wavecast/text.h"
+#include "word_lists.h"
+
 namespace wavecast::trace {
 namespace {
 
@@ -22,43 +25,73 @@ constexpr auto kSpanRoles = std::to_array<Pattern<SpanRole>>({
     {"triton_", SpanRole::kCustomOp},
 });
 
-/// By a part of the name, which the runtime, the driver and HIP share.
+/// By a part of the name, which the runtime, the driver and HIP share. Listing the queries, rather
+/// than the rest, keeps the launches that a profiler too old to know them calls "INVALID".
 constexpr auto kCallRoles = std::to_array<Pattern<CallRole>>({
-    {"LaunchKernel", CallRole::kKernelLaunch},
-    {"LaunchCooperativeKernel", CallRole::kKernelLaunch},
-    {"GraphLaunch", CallRole::kKernelLaunch},
-    {"DeviceSynchronize", CallRole::kDeviceSync},
-    {"CtxSynchronize", CallRole::kDeviceSync},
-    {"ThreadSynchronize", CallRole::kDeviceSync},
-    {"FreeAsync", CallRole::kOther},
-    {"Free", CallRole::kDeviceSync},  // Memory is given back only once the GPU is idle.
+    {"EventQuery StreamQuery", CallRole::kPoll},
+    {"Query Get Attribute Occupancy IsCapturing Peek ElapsedTime Create Destroy SetDevice "
+     "CallConfiguration ModuleLoad LibraryLoad GraphInstantiate",
+     CallRole::kQuery},
+    {"LaunchKernel LaunchCooperativeKernel", CallRole::kKernelLaunch},
+    {"GraphLaunch", CallRole::kGraphLaunch},
+    {"DeviceSynchronize CtxSynchronize ThreadSynchronize", CallRole::kDeviceSync},
+    {"FreeAsync MallocAsync AllocAsync", CallRole::kOther},
+    {"Free", CallRole::kFree},
+    {"Malloc Alloc MemMap MemSetAccess", CallRole::kAllocate},
     {"StreamSynchronize", CallRole::kStreamSync},
     {"EventSynchronize", CallRole::kEventSync},
     {"StreamWaitEvent", CallRole::kStreamWait},
+    {"BeginCapture", CallRole::kBeginCapture},
+    {"EndCapture", CallRole::kEndCapture},
 });
 
-/// By a part of the name of NCCL's kernel.
-constexpr auto kCollectives = std::to_array<Pattern<std::string_view>>({
-    {"AllReduce", "all_reduce"},
-    {"AllGather", "all_gather"},
-    {"ReduceScatter", "reduce_scatter"},
-    {"Broadcast", "broadcast"},
-    {"SendRecv", "send_recv"},
-    {"Reduce", "reduce"},
+/// By a part of the name that Kineto gives it. "Command Buffer Full" is a wait for the GPU.
+constexpr auto kOverheads = std::to_array<Pattern<std::optional<Stall::Cause>>>({
+    {"Loading Compiler", Stall::Cause::kLoading},
+    {"Flush Request Instrumentation Resource", Stall::Cause::kProfiler},
 });
+
+struct Frame {
+  std::string_view file;
+  std::string_view function;
+  Stall::Cause cause;
+};
+
+constexpr auto kFrames = std::to_array<Frame>({
+    {"convert_frame.py", ": _compile", Stall::Cause::kCompiling},
+    {"compiler.py", ": compile", Stall::Cause::kCompiling},  // Triton's.
+    {"cpp_extension.py", ": _jit_compile", Stall::Cause::kCompiling},
+    {"autotuner.py", ": _bench", Stall::Cause::kAutotuning},
+    {"importlib._bootstrap", ": _find_and_load", Stall::Cause::kLoading},
+});
+
+/// By a part of the name in lower case. "nccl" alone stands for a kernel that does any of them.
+constexpr auto kCollectives = std::to_array<Pattern<std::string_view>>({
+    {"allreduce all_reduce cross_device_reduce quickreduce", "all_reduce"},
+    {"allgather all_gather", "all_gather"},
+    {"reducescatter reduce_scatter", "reduce_scatter"},
+    {"alltoall all_to_all all2all deep_ep::", "all_to_all"},
+});
+constexpr auto kNcclOnly = std::to_array<Pattern<std::string_view>>({
+    {"broadcast", "broadcast"},
+    {"sendrecv", "send_recv"},
+    {"reduce", "reduce"},
+});
+constexpr std::string_view kCollectiveLibraries =
+    "nccl rccl msccl nvshmem userbuffers multimem_ symmetric_memory::";
+
+/// Kernels that are named after a collective beside them, or that reduce within one block.
+constexpr std::string_view kComputesInstead =
+    "triton_poi triton_red triton_per triton_tem triton_for gemm matmul warp block_all blockall";
 
 /// Templates whose own name says nothing, but whose first argument does.
 constexpr std::array<std::string_view, 3> kGenericKernels{"Kernel", "Kernel2", "device_kernel"};
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 template <typename Meaning, std::size_t kSize>
 Meaning look_up(const std::array<Pattern<Meaning>, kSize>& patterns, std::string_view name,
                 Meaning otherwise) {
-  for (const auto& [part, meaning] : patterns) {
-    if (contains(name, part)) return meaning;
+  for (const auto& [parts, meaning] : patterns) {
+    if (contains_any(name, parts)) return meaning;
   }
   return otherwise;
 }
@@ -66,6 +99,10 @@ Meaning look_up(const std::array<Pattern<Meaning>, kSize>& patterns, std::string
 SpanRole span_role(std::string_view name) {
   for (const auto& [prefix, role] : kSpanRoles) {
     if (name.starts_with(prefix)) return role;
+  }
+  // The spans that set up CUDA graphs also run the step's own work.
+  if (name.ends_with("(dynamo_timed)") && !contains_any(name, "cudagraph CUDAGraph")) {
+    return SpanRole::kCompilation;
   }
   // Before the engine had spans of its own, a node was known only by a name like "AddBackward0".
   if (name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with("Backward")) {
@@ -92,7 +129,18 @@ std::string_view function_name(std::string_view signature) {
   return name;
 }
 
+/// In lower case and with its namespaces, but without its template's arguments or its parameters.
+std::string qualified_name(std::string_view signature) {
+  const std::string_view name = function_name(signature);
+  return to_lower(signature.substr(0, name.data() + name.size() - signature.data()));
+}
+
 }  // namespace
+
+bool contains_any(std::string_view text, std::string_view parts) {
+  return std::ranges::any_of(words_of(parts, " "),
+                             [&](std::string_view part) { return contains(text, part); });
+}
 
 std::vector<SpanRole> span_roles(const Events& events) {
   std::vector<SpanRole> roles(events.strings.size());
@@ -106,14 +154,31 @@ std::vector<SpanRole> span_roles(const Events& events) {
 
 CallRole call_role(std::string_view name) { return look_up(kCallRoles, name, CallRole::kOther); }
 
+std::optional<Stall::Cause> overhead_cause(std::string_view name) {
+  return look_up<std::optional<Stall::Cause>>(kOverheads, name, std::nullopt);
+}
+
+std::optional<Stall::Cause> frame_cause(std::string_view name) {
+  for (const Frame& frame : kFrames) {
+    if (name.ends_with(frame.function) && contains(name, frame.file)) return frame.cause;
+  }
+  return std::nullopt;
+}
+
+bool is_collective(std::string_view name) {
+  const std::string function = qualified_name(name);
+  return (contains_any(function, kCollectiveLibraries) ||
+          !look_up<std::string_view>(kCollectives, function, "").empty()) &&
+         !contains_any(function, kComputesInstead);
+}
+
 KernelKind kernel_kind(const Events& events, const Activity& activity) {
   const std::string_view name = events.strings[activity.name];
   if (activity.kind == Activity::Kind::kMemset) return KernelKind::kMemset;
   if (activity.kind == Activity::Kind::kCopy) {
     return contains(name, "DtoD") ? KernelKind::kDeviceCopy : KernelKind::kHostCopy;
   }
-  const bool nccl = name.starts_with("nccl") || name.starts_with("void nccl");
-  return nccl ? KernelKind::kCollective : KernelKind::kCompute;
+  return activity.collective ? KernelKind::kCollective : KernelKind::kCompute;
 }
 
 std::string op_name_from(const Kernel& kernel) {
@@ -123,8 +188,11 @@ std::string op_name_from(const Kernel& kernel) {
     case KernelKind::kDeviceCopy:
     case KernelKind::kHostCopy:
       return "copy";
-    case KernelKind::kCollective:
-      return std::string(look_up<std::string_view>(kCollectives, kernel.name, "collective"));
+    case KernelKind::kCollective: {
+      const std::string name = to_lower(kernel.name);
+      return std::string(
+          look_up(kCollectives, name, look_up<std::string_view>(kNcclOnly, name, "collective")));
+    }
     case KernelKind::kCompute:
       break;
   }

@@ -7,7 +7,10 @@
 #include <utility>
 
 #include "import/trace/aten.h"
+#include "import/trace/extensions.h"
 #include "import/trace/names.h"
+#include "input_limits.h"
+#include "word_lists.h"
 
 namespace wavecast::trace {
 namespace {
@@ -54,6 +57,10 @@ class OpBuilder {
       : events_(events), tree_(tree), members_(tree.nodes().size()) {
     for (NodeId id = 0; id < members_.size(); ++id) {
       if (tree[id].op != kNoNode && tree[id].op != id) members_[tree[id].op].push_back(id);
+      const Span& span = *tree[id].span;
+      if (tree[id].role == SpanRole::kWrapper && span.arguments != 0 && span.sequence != kAbsent) {
+        functions_[span.sequence] = &span;
+      }
     }
   }
 
@@ -72,12 +79,37 @@ class OpBuilder {
                   .stream = activity.stream,
                   .time_ms = to_ms(activity.duration),
                   .bytes = activity.bytes};
-    const std::size_t index = op_for(queued, kernel);
+    const NodeId node = queued.call == nullptr ? kNoNode : tree_.around(*queued.call);
+    if (node != kNoNode && tree_[node].role == SpanRole::kCustomOp) read_collective(node, kernel);
+    const std::size_t index = op_for(queued, node, kernel);
     Op& op = step_.ops[index];
     op.time_ms =
         op.time_ms.value_or(0) + (kernel.kind == KernelKind::kCompute ? kernel.time_ms : 0);
     step_.kernels.push_back({.op = index, .kernel = op.kernels.size()});
     op.kernels.push_back(std::move(kernel));
+  }
+
+  /// Adds the op for a `kernel` that an autograd function launches itself, in forward or backward.
+  /// Kernels in a row that do the same op share it.
+  std::optional<std::size_t> function_op_at(NodeId node, std::string_view kernel, Nanos time) {
+    const Span& span = *tree_[node].span;
+    const bool gradient = tree_[node].role == SpanRole::kAutogradNode;
+    const auto forward = gradient ? functions_.find(span.sequence) : functions_.end();
+    const Span& function = forward != functions_.end() ? *forward->second : span;
+    const std::string& name = events_.strings[function.name];
+    if (function.arguments == 0 || !is_known_function(name)) return std::nullopt;
+
+    std::size_t& products = products_by_node_[node];
+    std::optional<Op> op =
+        function_op({name, events_.arguments[function.arguments], gradient}, kernel, products);
+    if (!op) return std::nullopt;
+    const bool multiplies = is_product(*op);
+    products += multiplies ? 1 : 0;
+    if (multiplies || sites_.empty() || sites_.back().node != node ||
+        step_.ops.back().name != op->name) {
+      add(std::move(*op), node, span.thread, time);
+    }
+    return step_.ops.size() - 1;
   }
 
   StepOps finish() && {
@@ -100,16 +132,35 @@ class OpBuilder {
     sites_.push_back({node, thread, time});
   }
 
-  std::size_t op_for(const Queued& queued, const Kernel& kernel) {
-    const ApiCall* call = queued.call;
-    // The middle of a call is inside its span however the times were rounded.
-    const NodeId node =
-        call == nullptr ? kNoNode : tree_.at(call->thread, call->start + call->duration / 2);
-    if (node != kNoNode && tree_[node].op != kNoNode && kernel.kind != KernelKind::kCollective &&
-        events_.strings[call->name].find("GraphLaunch") == std::string::npos) {
-      return op_at(tree_[node].op);
+  /// An op such as "symm_mem::two_shot_all_reduce_" tells what its kernel's name may not.
+  void read_collective(NodeId node, Kernel& kernel) const {
+    if (kernel.kind == KernelKind::kCompute &&
+        is_collective(events_.strings[tree_[node].span->name]) &&
+        !contains_any(kernel.name, "at::native triton_ gemm nvjet")) {
+      kernel.kind = KernelKind::kCollective;
     }
-    add({.name = op_name_from(kernel)}, node,
+    if (kernel.kind != KernelKind::kCollective || kernel.bytes > 0) return;
+    for (const TensorSpec& input : describe_span(node).inputs) {
+      const double bytes = element_count(input.shape) * element_bytes(input.dtype);
+      kernel.bytes = std::max(kernel.bytes,
+                              static_cast<std::int64_t>(std::min<double>(bytes, limits::kCount)));
+    }
+  }
+
+  std::size_t op_for(const Queued& queued, NodeId node, const Kernel& kernel) {
+    const ApiCall* call = queued.call;
+    if (node != kNoNode && kernel.kind != KernelKind::kCollective &&
+        events_.role_of(*call) != CallRole::kGraphLaunch) {
+      if (tree_[node].op != kNoNode) return op_at(tree_[node].op);
+      if (kernel.kind == KernelKind::kCompute) {
+        if (const auto index = function_op_at(node, kernel.name, queued.at)) return *index;
+      }
+    }
+    std::string name = op_name_from(kernel);
+    if (name == "collective" && node != kNoNode && tree_[node].role == SpanRole::kCustomOp) {
+      name = op_name_from({.name = events_.strings[tree_[node].span->name], .kind = kernel.kind});
+    }
+    add({.name = std::move(name)}, node,
         call == nullptr ? std::nullopt : std::optional(call->thread), queued.at);
     return step_.ops.size() - 1;
   }
@@ -259,10 +310,39 @@ class OpBuilder {
   const SpanTree& tree_;
   std::vector<std::vector<NodeId>> members_;  ///< By root, the other spans of its nest.
   std::map<NodeId, std::size_t> op_by_root_;
+  std::map<std::int64_t, const Span*> functions_;   ///< Of autograd, by sequence number.
+  std::map<NodeId, std::size_t> products_by_node_;  ///< That a function has launched.
   DType last_dtype_ = DType::kFloat32;  ///< The best guess for tensors of unrecorded type.
   StepOps step_;
   std::vector<Site> sites_;  ///< By op.
 };
+
+/// Namespaces of ops that keep books or communicate, and compute nothing.
+constexpr std::string_view kIdleOps =
+    "c10d::* _c10d_functional* c10d_functional* profiler::* prim::* inductor::* fsdp::* "
+    "quantized::empty*";
+
+/// For each node, whether a custom op there does work itself. Without launches to show that, it is
+/// one that has shapes, and calls no op that works.
+std::vector<bool> working_custom_ops(const Events& events, const SpanTree& tree) {
+  std::vector<bool> works(tree.nodes().size());
+  std::vector<bool> calls_work(tree.nodes().size());
+  for (NodeId id = works.size(); id-- > 0;) {
+    const Node& node = tree[id];
+    const std::string& name = events.strings[node.span->name];
+    works[id] = node.role == SpanRole::kCustomOp && node.op == id && !calls_work[id] &&
+                std::ranges::any_of(events.arguments[node.span->arguments],
+                                    [](const Argument& each) {
+                                      return !each.dims.empty() && !each.dims[0].empty();
+                                    }) &&
+                !listed(kIdleOps, name) && !is_collective(name);
+    const bool aten_works = node.role == SpanRole::kAtenOp && !node.aten.may_be_idle;
+    if (node.parent != kNoNode && (works[id] || calls_work[id] || aten_works)) {
+      calls_work[node.parent] = true;
+    }
+  }
+  return works;
+}
 
 }  // namespace
 
@@ -273,12 +353,38 @@ StepOps ops_from_launches(const Events& events, const SpanTree& tree,
   return std::move(builder).finish();
 }
 
-StepOps ops_from_spans(const Events& events, const SpanTree& tree) {
-  OpBuilder builder(events, tree);
-  for (const Node& node : tree.nodes()) {
-    if (node.role == SpanRole::kAtenOp && !node.aten.may_be_idle) builder.op_at(node.op);
+StepOps ops_from_spans(const Events& events, const SpanTree& tree, std::span<const ApiCall> calls) {
+  // The public traces of CUDA graphs have 100 to 400 kernels in each.
+  constexpr std::int64_t kKernelsInAGraph = 100;
+  std::int64_t unowned = 0;
+  std::vector<std::int64_t> launches(tree.nodes().size());
+  for (const ApiCall& call : calls) {
+    if (events.role_of(call) == CallRole::kGraphLaunch) unowned += kKernelsInAGraph;
+    if (events.role_of(call) != CallRole::kKernelLaunch) continue;
+    const NodeId node = tree.around(call);
+    ++(node == kNoNode ? unowned : launches[node]);
   }
-  return std::move(builder).finish();
+
+  OpBuilder builder(events, tree);
+  const std::vector<bool> custom = working_custom_ops(events, tree);
+  for (NodeId id = 0; id < launches.size(); ++id) {
+    const Node& node = tree[id];
+    const std::string& name = events.strings[node.span->name];
+    if (node.role == SpanRole::kAtenOp) {
+      if (!node.aten.may_be_idle) builder.op_at(node.op);
+    } else if (launches[id] == 0) {
+      if (custom[id]) builder.op_at(id);
+    } else if (!is_collective(name) && name != "record_param_comms" && !listed(kIdleOps, name)) {
+      if (node.op != kNoNode) {
+        builder.op_at(node.op);
+      } else if (!builder.function_op_at(id, "", node.span->start)) {
+        unowned += launches[id];
+      }
+    }
+  }
+  StepOps step = std::move(builder).finish();
+  step.kernels_without_op = unowned;
+  return step;
 }
 
 }  // namespace wavecast::trace

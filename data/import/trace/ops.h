@@ -24,12 +24,13 @@ struct StepOps {
   std::vector<KernelRef> kernels;  ///< One for each piece of work, in its order.
   std::optional<std::int64_t> parameter_bytes;
   DType parameter_dtype = DType::kFloat32;
+  std::int64_t kernels_without_op = 0;  ///< In a trace that has their launches alone.
 };
 
 /// The ops that launched `work`, with their kernels and times.
 StepOps ops_from_launches(const Events& events, const SpanTree& tree, std::span<const Queued> work);
 
-/// The ops of a CPU trace that would launch something on a GPU.
-StepOps ops_from_spans(const Events& events, const SpanTree& tree);
+/// The ops of a trace without kernels that would launch something on a GPU, or did so by `calls`.
+StepOps ops_from_spans(const Events& events, const SpanTree& tree, std::span<const ApiCall> calls);
 
 }  // namespace wavecast::trace

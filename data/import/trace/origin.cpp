@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
+#include <string_view>
 
 #include "wavecast/catalog.h"
 #include "wavecast/error.h"
 #include "wavecast/unknown_gpu.h"
 #include "wavecast/user_devices.h"
+#include "word_lists.h"
 
 namespace wavecast::trace {
 namespace {
@@ -19,6 +22,37 @@ bool contradicts(const Device& chosen, const DeviceProperties& said, const Catal
   const Device* named = catalog.match(said, doubts);
   return named != nullptr && doubts.empty() && named->id != chosen.id &&
          named->name != chosen.name && Catalog::builtin().find(chosen.id) != nullptr;
+}
+
+/// A library's kernels name the oldest compute capability that runs them. Those for Turing and
+/// before are not chosen on later GPUs either.
+struct KernelTarget {
+  std::string_view parts;
+  int least_major = 0;
+  int most_major = 0;
+};
+
+constexpr int kAnyLater = 99;
+constexpr auto kKernelTargets = std::to_array<KernelTarget>({
+    {"maxwell_", 5, 7},
+    {"volta_ turing_", 7, 7},
+    {"ampere_ sm80_xmma sm86_xmma sm89_xmma", 8, kAnyLater},
+    {"sm90_xmma nvjet_", 9, kAnyLater},
+    {"cutlass3x_sm100_ nvjet_sm10 nvjet_sm12", 10, kAnyLater},
+});
+
+/// The start of the name of a kernel that `chosen` does not run, or nothing.
+std::optional<std::string> foreign_kernel(const Events& events, const Device& chosen) {
+  for (const KernelTarget& target : kKernelTargets) {
+    const int major = chosen.compute_major;
+    if (major >= target.least_major && major <= target.most_major) continue;
+    for (const std::string_view start : words_of(target.parts, " ")) {
+      for (const std::string& name : events.strings) {
+        if (name.starts_with(start)) return std::string(start);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 std::string in_words(const DeviceProperties& gpu) {
@@ -48,6 +82,12 @@ std::optional<std::string> find_origin(const Events& events, int device,
           "The trace says that it is from {}, but its times are taken for those of {}, as `from=` "
           "asks. Every prediction is off by as much as the two GPUs differ.",
           in_words(*said), chosen.id));
+    } else if (const auto kernel =
+                   said == nullptr ? foreign_kernel(events, chosen) : std::nullopt) {
+      warnings.push_back(fmt::format(
+          "The trace has kernels named '{}...', which {} does not run, but its times are taken for "
+          "that GPU's, as `from=` asks. Every prediction is off by as much as the two GPUs differ.",
+          *kernel, chosen.id));
     }
     return chosen.id;
   }

@@ -1,6 +1,7 @@
 #include "import/trace/queue.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "import/trace/names.h"
@@ -44,7 +45,7 @@ std::vector<Nanos> launches_without_kernel(const Events& events,
     const ApiCall& call = events.calls[i];
     if (answered[i]) {
       last_answered = &call;
-    } else if (call_role(events.strings[call.name]) == CallRole::kKernelLaunch) {
+    } else if (launches_kernels(events.role_of(call))) {
       // A runtime call and the driver call inside it are one launch.
       const auto nested = [&](const ApiCall& outer, const ApiCall& inner) {
         return outer.thread == inner.thread && end_of(inner) <= end_of(outer);
@@ -80,12 +81,38 @@ std::size_t drop_repeats(std::vector<Queued>& work) {
   return repeats;
 }
 
+/// With programmatic dependent launch, a kernel starts while the one ahead still runs, and waits
+/// for it. Only the time that it adds to its stream is its own.
+void trim_overlaps(const std::vector<Queued>& work, Events& events) {
+  std::map<std::int32_t, Activity> ahead_on;  // By stream, as it was recorded.
+  for (const Queued& queued : work) {
+    Activity& activity = events.activities[queued.activity - events.activities.data()];
+    const auto [entry, is_first] = ahead_on.try_emplace(activity.stream, activity);
+    const Activity ahead = entry->second;
+    if (is_first || activity.start < ahead.start) continue;
+    const Nanos end = end_of(activity);
+    if (end > end_of(ahead)) entry->second = activity;
+    if (end_of(ahead) - activity.start <= kMicrosecond) continue;  // Rounding.
+    activity.start = std::min(end_of(ahead), end);
+    activity.duration = end - activity.start;
+  }
+}
+
 }  // namespace
 
-Queue link_launches(Events& events, int device) {
+void sort_calls(Events& events) {
   std::ranges::sort(events.calls, {}, [](const ApiCall& call) {
     return std::tuple(call.start, call.correlation, -call.duration);
   });
+}
+
+std::span<const ApiCall> calls_in(const Events& events, Window window) {
+  const auto first = std::ranges::lower_bound(events.calls, window.start, {}, &ApiCall::start);
+  return {first,
+          std::ranges::lower_bound(first, events.calls.end(), window.end, {}, &ApiCall::start)};
+}
+
+Queue link_launches(Events& events, int device) {
   const std::vector<const ApiCall*> calls = by_correlation(events.calls);
 
   Queue queue;
@@ -105,6 +132,7 @@ Queue link_launches(Events& events, int device) {
   };
   std::ranges::sort(queue.work, {}, order);
   events.repeated_events = static_cast<std::int64_t>(drop_repeats(queue.work));
+  trim_overlaps(queue.work, events);
   queue.lost = launches_without_kernel(events, answered);
   return queue;
 }

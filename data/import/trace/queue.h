@@ -3,23 +3,16 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "import/trace/events.h"
+#include "import/trace/window.h"
 
 namespace wavecast::trace {
 
-constexpr Nanos kMicrosecond = 1000;
-
 /// When work was queued that is left over from before the recording began.
 constexpr Nanos kBeforeTrace = std::numeric_limits<Nanos>::min();
-
-constexpr double to_ms(Nanos time) { return static_cast<double>(time) * 1e-6; }
-
-template <typename Event>
-Nanos end_of(const Event& event) {
-  return event.start + event.duration;
-}
 
 struct Queued {
   Nanos at = 0;  ///< The start of the call, or an estimate where there is none.
@@ -32,8 +25,14 @@ struct Queue {
   std::vector<Nanos> lost;  ///< In order, the times of launches whose kernel the trace lacks.
 };
 
-/// Links the work of `device` to its launches. Sorts `events.calls` by time, counts in `events`
-/// what is left out as damaged or repeated, and points into it.
+/// By time, as all that follows needs them.
+void sort_calls(Events& events);
+
+/// The calls that start within `window`.
+std::span<const ApiCall> calls_in(const Events& events, Window window);
+
+/// Links the work of `device` to its launches. Counts in `events` what is left out as damaged or
+/// repeated, shortens work that overlaps on one stream, and points into it.
 Queue link_launches(Events& events, int device);
 
 }  // namespace wavecast::trace

@@ -18,6 +18,8 @@ enum class Category : std::uint8_t {
   kCopy,
   kMemset,
   kInstant,
+  kOverhead,
+  kPythonFrame,
 };
 
 enum class Field : std::uint8_t {

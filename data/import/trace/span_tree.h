@@ -11,7 +11,7 @@
 #include "import/trace/aten.h"
 #include "import/trace/events.h"
 #include "import/trace/names.h"
-#include "import/trace/windows.h"
+#include "import/trace/window.h"
 
 namespace wavecast::trace {
 
@@ -45,6 +45,11 @@ class SpanTree {
 
   /// The innermost span that is open on `thread` at `time`.
   [[nodiscard]] NodeId at(std::uint32_t thread, Nanos time) const;
+
+  /// The innermost span around a call, whose middle is inside it however the times were rounded.
+  [[nodiscard]] NodeId around(const ApiCall& call) const {
+    return at(call.thread, call.start + call.duration / 2);
+  }
 
   /// Whether `thread` is one that the autograd engine keeps for backward passes.
   [[nodiscard]] bool is_autograd_thread(std::uint32_t thread) const;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "import/trace/queue.h"
 #include "wavecast/text.h"
@@ -23,9 +24,15 @@ struct Step {
   /// substitute, since the host may be running ahead.
   std::optional<Nanos> period;
   std::int64_t lost = 0;
+  std::int64_t unrecorded = 0;
   bool cut = false;
+  StartUp start_up;
+  std::vector<Window> stalled;  ///< The part of that in which the GPU stood still too.
 
-  [[nodiscard]] Nanos host_time() const { return window.end - window.start; }
+  [[nodiscard]] Nanos without_start_up(Window time) const {
+    return time.length() - covered(stalled, time);
+  }
+  [[nodiscard]] Nanos host_time() const { return without_start_up(window); }
   [[nodiscard]] std::int64_t size() const { return std::ssize(ticks); }
 };
 
@@ -40,15 +47,27 @@ auto median(const std::vector<Step>& steps, Measure measure) {
   return *middle;
 }
 
-Step measure(Window window, std::span<const Tick> ticks, std::span<const Nanos> lost) {
-  Step step{.window = window, .ticks = ticks_in(ticks, window)};
+std::int64_t count_in(std::span<const Nanos> times, Window window) {
+  return std::ranges::lower_bound(times, window.end) -
+         std::ranges::lower_bound(times, window.start);
+}
+
+Step measure(Window window, std::span<const Tick> ticks, const MissingWork& missing,
+             StartUp start_up) {
+  Step step{.window = window,
+            .ticks = ticks_in(ticks, window),
+            .lost = count_in(missing.launches, window),
+            .unrecorded = count_in(missing.ops, window),
+            .start_up = std::move(start_up)};
   step.on_gpu = {step.ticks.front().start, step.ticks.front().end};
   for (const Tick& tick : step.ticks) {
     if (tick.kind == KernelKind::kCompute) step.kernel_ms += to_ms(tick.end - tick.start);
     step.on_gpu = {std::min(step.on_gpu.start, tick.start), std::max(step.on_gpu.end, tick.end)};
   }
-  step.lost =
-      std::ranges::lower_bound(lost, window.end) - std::ranges::lower_bound(lost, window.start);
+  constexpr std::ptrdiff_t kMayStillRun = 4096;
+  const std::ptrdiff_t earlier = std::min(step.ticks.data() - ticks.data(), kMayStillRun);
+  step.stalled =
+      time_lost(step.start_up, {step.ticks.data() - earlier, step.ticks.data() + step.size()});
   return step;
 }
 
@@ -60,15 +79,16 @@ bool stops_early(const Step& step, const Step& before) {
 }
 
 std::vector<Step> measure_all(const Events& events, std::span<const Window> windows,
-                              std::span<const Tick> ticks, std::span<const Nanos> lost) {
+                              std::span<const Tick> ticks, const MissingWork& missing) {
+  std::vector<StartUp> start_ups = start_up_of(windows, events.stalls, ticks);
   std::vector<Step> steps;
   for (const Window window : windows) {
-    Step step = measure(window, ticks, lost);
+    Step step = measure(window, ticks, missing, std::move(start_ups[steps.size()]));
     if (!steps.empty() && steps.back().window.end == window.start) {
-      const Nanos period = step.on_gpu.end - steps.back().on_gpu.end;
+      const Nanos period = step.without_start_up({steps.back().on_gpu.end, step.on_gpu.end});
       if (period > 0) step.period = period;
     }
-    steps.push_back(step);
+    steps.push_back(std::move(step));
   }
   steps.back().cut =
       events.cut_short || (steps.size() > 1 && stops_early(steps.back(), steps[steps.size() - 2]));
@@ -89,16 +109,21 @@ Nanos lone_period(const Events& events, std::span<const Tick> ticks, const Step&
     earlier_end = std::max(earlier_end, tick.end);
   }
   Nanos waited = 0;
-  for (const ApiCall& call : events.calls) {
-    if (call.start >= step.window.start && call.start < earlier_end &&
-        end_of(call) >= earlier_end) {
-      waited = std::max(waited, earlier_end - call.start);
-    }
+  for (const ApiCall& call : calls_in(events, {step.window.start, earlier_end})) {
+    if (end_of(call) >= earlier_end) waited = std::max(waited, earlier_end - call.start);
   }
-  return std::max(step.host_time() - waited, step.on_gpu.end - step.on_gpu.start);
+  return std::max(step.host_time() - waited, step.without_start_up(step.on_gpu));
 }
 
 void warn_if_incomplete(const Step& step, std::vector<std::string>& warnings) {
+  if (step.unrecorded > 0) {
+    warnings.push_back(fmt::format(
+        "The trace has no complete step: the one used has {} with neither launch nor kernel, so "
+        "its "
+        "kernel time is too low. The recording of the GPU stopped early or began late: record "
+        "fewer steps, after a warm-up.",
+        counted(step.unrecorded, "op")));
+  }
   if (step.lost > 0) {
     warnings.push_back(fmt::format(
         "The trace has no complete step: the one used lacks {} that the host launched, so its "
@@ -114,13 +139,14 @@ void warn_if_incomplete(const Step& step, std::vector<std::string>& warnings) {
 }  // namespace
 
 SteadyStep choose_step(const Events& events, std::span<const Window> windows,
-                       std::span<const Tick> ticks, std::span<const Nanos> lost,
+                       std::span<const Tick> ticks, const MissingWork& missing,
                        std::vector<std::string>& warnings) {
-  std::vector<Step> steps = measure_all(events, windows, ticks, lost);
-  prefer(steps, [](const Step& step) { return step.lost == 0; });
+  std::vector<Step> steps = measure_all(events, windows, ticks, missing);
+  prefer(steps, [](const Step& step) { return step.lost + step.unrecorded == 0; });
   prefer(steps, [](const Step& step) { return !step.cut; });
   const std::int64_t usual_size = median(steps, &Step::size);
   prefer(steps, [&](const Step& step) { return 10 * step.size() >= 9 * usual_size; });
+  prefer(steps, [](const Step& step) { return step.start_up.stalls.empty(); });
   prefer(steps, [](const Step& step) { return step.period.has_value(); });  // Not the warm-up.
   for (Step& step : steps) {
     if (!step.period) step.period = lone_period(events, ticks, step);
@@ -140,7 +166,10 @@ SteadyStep choose_step(const Events& events, std::span<const Window> windows,
   });
   warn_if_incomplete(typical, warnings);
   steady.window = typical.window;
-  steady.lacks_kernels = typical.lost > 0;
+  const auto lacking = static_cast<double>(typical.lost + typical.unrecorded);
+  steady.missing_share = lacking / (lacking + static_cast<double>(typical.size()));
+  steady.start_up = typical.start_up;
+  if (!steady.start_up.stalls.empty()) warnings.push_back(start_up_note(steady.start_up));
   return steady;
 }
 

@@ -10,15 +10,26 @@
 #include <tuple>
 #include <utility>
 
+#include "graph/recording.h"
 #include "import/byte_source.h"
+#include "import/trace/aten.h"
+#include "import/trace/clocks.h"
+#include "import/trace/extensions.h"
 #include "import/trace/host_events.h"
+#include "import/trace/job.h"
 #include "import/trace/missing_args.h"
 #include "import/trace/names.h"
 #include "import/trace/ops.h"
 #include "import/trace/origin.h"
+#include "import/trace/polling.h"
+#include "import/trace/processes.h"
 #include "import/trace/queue.h"
+#include "import/trace/shapes_only.h"
 #include "import/trace/span_tree.h"
+#include "import/trace/stalls.h"
 #include "import/trace/steps.h"
+#include "import/trace/unrecorded.h"
+#include "import/trace/updates.h"
 #include "import/trace/windows.h"
 #include "input_limits.h"
 #include "wavecast/error.h"
@@ -28,7 +39,23 @@ namespace wavecast {
 namespace trace {
 namespace {
 
+constexpr std::string_view kNoKernelsDelivered =
+    "CUDA activity was on, but CUPTI delivered no kernels, as happens on Windows and under WSL, "
+    "beside another profiler, or with a driver older than PyTorch's CUDA";
+
+bool has_launches(const Events& events) {
+  return std::ranges::any_of(
+      events.calls, [&](const ApiCall& call) { return launches_kernels(events.role_of(call)); });
+}
+
 [[noreturn]] void refuse_empty(const std::filesystem::path& path, const Events& events) {
+  if (events.activities.empty() && has_launches(events) && !events.cut_short) {
+    throw InputError(fmt::format(
+        "{}: the trace has launches, but neither kernels nor ops with shapes. {}. Record it on "
+        "Linux "
+        "with nothing else profiling, or with record_shapes=True for a prediction from the shapes.",
+        path.string(), kNoKernelsDelivered));
+  }
   throw InputError(fmt::format(
       "{}: the trace has neither kernels from an NVIDIA GPU nor ops with shapes{}. Record a few "
       "steps with torch.profiler.profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], "
@@ -82,9 +109,7 @@ std::optional<int> busiest_device(const Events& events, std::vector<std::string>
 bool is_amd(const Events& events, int device) {
   const auto properties = events.devices.find(device);
   if (properties != events.devices.end() && properties->second.name.starts_with("AMD")) return true;
-  return std::ranges::any_of(events.calls, [&](const ApiCall& call) {
-    return events.strings[call.name].starts_with("hip");
-  });
+  return !events.calls.empty() && events.strings[events.calls[0].name].starts_with("hip");
 }
 
 std::vector<Tick> gpu_ticks(const Events& events, const Queue& queue) {
@@ -100,9 +125,10 @@ std::vector<Tick> gpu_ticks(const Events& events, const Queue& queue) {
 
 std::vector<Tick> cpu_ticks(const Events& events, std::span<const SpanRole> roles) {
   // Most spans are views and allocations, which would double the memory that a large trace takes.
-  std::vector<bool> works(roles.size());
-  for (std::size_t name = 0; name < roles.size(); ++name) {
-    works[name] = roles[name] == SpanRole::kAtenOp && !aten_kind(events.strings[name]).may_be_idle;
+  std::vector<bool> works = aten_names(events, does_work);
+  for (std::size_t name = 0; name < works.size(); ++name) {
+    if (roles[name] == SpanRole::kCustomOp || is_known_function(events.strings[name]))
+      works[name] = true;
   }
   std::vector<Tick> ticks;
   ticks.reserve(events.spans.size());
@@ -116,15 +142,9 @@ std::vector<Tick> cpu_ticks(const Events& events, std::span<const SpanRole> role
   return ticks;
 }
 
-/// None if the host asked for no work while the profiler was recording.
-std::optional<SteadyStep> find_step(const Events& events, std::span<const SpanRole> roles,
-                                    std::span<const Tick> ticks, std::span<const Nanos> lost,
-                                    std::vector<std::string>& warnings) {
-  const std::span recorded(std::ranges::upper_bound(ticks, kBeforeTrace, {}, &Tick::at),
-                           ticks.end());
-  if (recorded.empty()) return std::nullopt;
-  return choose_step(events, find_windows(events, roles, recorded, warnings), ticks, lost,
-                     warnings);
+/// Without what is left over from before the recording.
+std::span<const Tick> recorded_ticks(std::span<const Tick> ticks) {
+  return {std::ranges::upper_bound(ticks, kBeforeTrace, {}, &Tick::at), ticks.end()};
 }
 
 std::span<const Queued> work_before(const Queue& queue, Nanos time) {
@@ -164,143 +184,185 @@ void warn_of_unseen_work(Workload& workload) {
       unseen_ms));
 }
 
-/// Fills in the steady step's ops from the launches on `device`, and on a CUDA GPU its times.
-void read_gpu_step(Events& events, int device, const std::filesystem::path& path,
-                   Workload& workload) {
-  const std::vector<SpanRole> roles = span_roles(events);
-  const Queue queue = link_launches(events, device);
-  const auto step =
-      find_step(events, roles, gpu_ticks(events, queue), queue.lost, workload.warnings);
-  if (!step || step->lacks_kernels || events.calls.empty()) refuse_impossible_work(path, events);
-  if (!step) return;
-
-  const auto earlier = work_before(queue, step->window.start);
-  const auto work = work_before(queue, step->window.end).subspan(earlier.size());
-
-  StepOps ops =
-      ops_from_launches(events, SpanTree(events, roles, step->window, Evidence::kLaunches), work);
-  if (!workload.origin) infer_optimizer_shapes(ops, workload.warnings);
-  workload.ops = std::move(ops.ops);
-  workload.memory.parameter_bytes = ops.parameter_bytes;
-  if (!workload.origin) return;
-
-  workload.measured = {.step_ms = step->step_ms};
-  for (const Op& op : workload.ops) workload.measured->kernel_ms += *op.time_ms;
-  workload.host_events = read_host_events(events, step->window, earlier, work, ops.kernels);
-  if (events.peak_memory_bytes.contains(device)) {
-    workload.memory.peak_bytes = events.peak_memory_bytes.at(device);
+void warn_if_no_update(const Workload& workload, std::vector<std::string>& warnings) {
+  const auto has = [&](Phase phase) {
+    return std::ranges::count(workload.ops, phase, &Op::phase) > 0;
+  };
+  if (!has(Phase::kBackward) || has(Phase::kOptimizer)) return;
+  for (auto op = workload.ops.rbegin(); op->phase != Phase::kBackward; ++op) {
+    if (op->time_ms.value_or(1) > 0) return;  // It may be an optimizer that we do not know.
   }
-  if (workload.host_events.empty()) {
-    workload.warnings.emplace_back(
-        "The trace has kernels but not their launches, so the host's work is unknown and the "
-        "predicted step time may be far too low. Record ProfilerActivity.CPU too.");
-  }
-  warn_if_uneven(*step, workload.warnings);
-  warn_of_unseen_work(workload);
+  warnings.emplace_back(
+      "The step has a backward pass, but no optimizer ran on the GPU. If gradients are "
+      "accumulated, it is only a part of an update: record two whole ones.");
 }
 
-void read_cpu_step(const Events& events, Workload& workload) {
-  const std::vector<SpanRole> roles = span_roles(events);
-  const auto step = find_step(events, roles, cpu_ticks(events, roles), {}, workload.warnings);
-  if (!step) return;
-  StepOps ops = ops_from_spans(events, SpanTree(events, roles, step->window, Evidence::kSpansOnly));
-  infer_optimizer_shapes(ops, workload.warnings);
-  workload.ops = std::move(ops.ops);
-  workload.memory.parameter_bytes = ops.parameter_bytes;
-}
+/// Reads the trace of one process.
+class StepReader {
+ public:
+  StepReader(Events events, const std::filesystem::path& path, const LoadOptions& options)
+      : events_(std::move(events)),
+        path_(path),
+        options_(options),
+        roles_(span_roles(events_)),
+        workload_{
+            .name = bare_file_name(path), .source = "trace", .provenance = events_.provenance},
+        recording_{.with_stack = events_.with_stack,
+                   .record_shapes = events_.arguments.size() > 1,
+                   .profile_memory = !events_.peak_memory_bytes.empty()} {
+    workload_.provenance["file"] = path.filename().string();
+  }
 
-/// Takes out of the ops all that is true only of the hardware that they ran on. An op without
-/// shapes then has nothing left to go by.
-void keep_shapes_only(Workload& workload, std::string_view hardware) {
-  std::vector<Op> kept;
-  std::vector<std::optional<std::size_t>> new_index;
-  std::size_t shapeless = 0;
-  for (Op& op : workload.ops) {
-    const bool launches = !op.kernels.empty();
-    const bool computes = std::ranges::any_of(op.kernels, [](const Kernel& kernel) {
-      return kernel.kind == KernelKind::kCompute || kernel.kind == KernelKind::kDeviceCopy;
-    });
-    new_index.emplace_back();
-    if (launches && !computes) continue;
-    if (op.inputs.empty()) {
-      ++shapeless;
-      continue;
+  Workload read() && {
+    sort_calls(events_);
+    remove_trials(events_, roles_);
+    const std::optional<int> device = busiest_device(events_, warnings_);
+    if (!device) {
+      read_without_kernels();
+    } else if (is_amd(events_, *device)) {
+      read_amd(*device);
+    } else {
+      read_nvidia(*device);
     }
-    // A CPU wraps and casts each Python number in a tensor, which a kernel takes as an argument.
-    if (!launches && op.name == "to" && op.inputs[0].shape.empty()) continue;
-    op.kernels.clear();
-    op.time_ms.reset();
-    op.args.erase("origin_backend");
-    if (op.forward_op) op.forward_op = new_index[*op.forward_op];
-    new_index.back() = kept.size();
-    kept.push_back(std::move(op));
+    if (workload_.ops.empty()) refuse_empty(path_, events_);
+    if (workload_.measured && workload_.measured->step_ms > limits::kTimeMs) {
+      throw InputError(path_.string() +
+                       ": its events' times are days apart within one step. Record it again.");
+    }
+    infer_missing_args(workload_.ops, warnings_);
+    const std::vector<std::string> damage = damage_warnings(events_);
+    warnings_.insert(warnings_.begin(), damage.begin(), damage.end());
+    state_recording(recording_, workload_);
+    return std::move(workload_);
   }
-  workload.ops = std::move(kept);
-  workload.warnings.push_back(fmt::format(
-      "The trace {}, so its times are not used: the prediction rests on the ops' shapes alone.",
-      hardware));
-  if (shapeless > 0) {
-    workload.warnings.push_back(
-        fmt::format("The prediction is too low: it leaves out {} with no recorded shapes.",
-                    counted(shapeless, "op")));
-  }
-}
 
-/// Whether the ops with shapes took most of the kernels' time.
-bool shapes_tell_most(const Workload& workload) {
-  double with_shapes_ms = 0;
-  double without_ms = 0;
-  for (const Op& op : workload.ops) {
-    for (const Kernel& kernel : op.kernels) {
-      if (kernel.kind != KernelKind::kCompute) continue;
-      (op.inputs.empty() ? without_ms : with_shapes_ms) += kernel.time_ms;
+ private:
+  /// None if the host asked for no work while the profiler was recording.
+  std::optional<SteadyStep> find_step(std::span<const Tick> ticks, const MissingWork& missing) {
+    const std::span<const Tick> recorded = recorded_ticks(ticks);
+    if (recorded.empty()) return std::nullopt;
+    mark_optimizers(events_, roles_, recorded);
+    const StepWindows steps = find_windows(events_, roles_, recorded, warnings_);
+    SteadyStep step = choose_step(events_, steps.windows, ticks, missing, warnings_);
+    recording_.markers_per_step = steps.markers_each;
+    recording_.left_out_share = step.missing_share;
+    for (const Window stall : step.start_up.stalls) recording_.start_up_ms += to_ms(stall.length());
+    return step;
+  }
+
+  void take(StepOps& ops) {
+    if (!workload_.origin) infer_optimizer_shapes(ops, warnings_);
+    workload_.ops = std::move(ops.ops);
+    workload_.memory.parameter_bytes = ops.parameter_bytes;
+    if (recording_.left_out_share == 0) warn_if_no_update(workload_, warnings_);
+  }
+
+  void leave_out(double share) {
+    recording_.left_out_share += share * (1 - recording_.left_out_share);
+  }
+
+  /// Fills in the steady step's ops and times from the launches on `device`.
+  void read_gpu_step(int device) {
+    const Queue queue = link_launches(events_, device);
+    const Nanos offset = clock_offset(events_, queue.work, events_.calls);
+    for (Activity& activity : events_.activities) activity.start -= offset;
+    find_stalls(events_, roles_, queue);
+
+    const std::vector<Tick> ticks = gpu_ticks(events_, queue);
+    const auto step =
+        find_step(ticks, {queue.lost, unrecorded_ops(events_, roles_, recorded_ticks(ticks))});
+    if (!step || step->missing_share > 0 || events_.calls.empty())
+      refuse_impossible_work(path_, events_);
+    if (!step) return;
+
+    const auto earlier = work_before(queue, step->window.start);
+    const auto work = work_before(queue, step->window.end).subspan(earlier.size());
+    const SpanTree tree(events_, roles_, step->window, Evidence::kLaunches);
+    StepOps ops = ops_from_launches(events_, tree, work);
+    take(ops);
+    workload_.measured = {.step_ms = step->step_ms};
+    for (const Op& op : workload_.ops) workload_.measured->kernel_ms += *op.time_ms;
+    if (!workload_.origin) return;
+
+    workload_.host_events =
+        read_host_events(events_, {step->window, earlier, work, ops.kernels, step->start_up.stalls,
+                                   polling_loops(events_, tree, step->window)});
+    if (events_.peak_memory_bytes.contains(device)) {
+      workload_.memory.peak_bytes = events_.peak_memory_bytes.at(device);
+    }
+    if (workload_.host_events.empty()) {
+      warnings_.emplace_back(
+          "The trace has kernels but not their launches, so the host's work is unknown and the "
+          "predicted step time may be far too low. Record ProfilerActivity.CPU too.");
+    }
+    warn_if_uneven(*step, warnings_);
+    warn_of_unseen_work(workload_);
+  }
+
+  void read_nvidia(int device) {
+    workload_.origin = find_origin(events_, device, path_, options_, warnings_);
+    read_gpu_step(device);
+    if (workload_.origin) return;
+
+    const DeviceProperties& gpu = *said_of(events_, device);
+    if (!shapes_tell_most(workload_)) refuse_unknown_gpu(gpu, path_, *options_.catalog);
+    workload_.measured.reset();
+    leave_out(keep_shapes_only(
+        workload_,
+        fmt::format("is from '{}', which matches no single GPU of the catalog", gpu.name)));
+    warnings_.emplace_back(
+        "To use the trace's times, name its GPU with `from=GPU`, or add a device file for it "
+        "(docs/devices.md). Then read the trace again.");
+  }
+
+  void read_amd(int device) {
+    read_gpu_step(device);
+    const DeviceProperties* gpu = said_of(events_, device);
+    recording_.measured_on = gpu == nullptr || gpu->name.empty() ? "an AMD GPU" : gpu->name;
+    leave_out(keep_shapes_only(workload_, "is from an AMD GPU, whose kernels no NVIDIA GPU runs"));
+    if (options_.from) {
+      warnings_.emplace_back(
+          "`from=` contradicts the trace, which is from an AMD GPU, and is ignored.");
     }
   }
-  return with_shapes_ms >= without_ms;
-}
 
-void keep_shapes_of_unknown_gpu(Workload& workload, const DeviceProperties& gpu,
-                                const std::filesystem::path& path, const Catalog& catalog) {
-  if (!shapes_tell_most(workload)) refuse_unknown_gpu(gpu, path, catalog);
-  keep_shapes_only(
-      workload, fmt::format("is from '{}', which matches no single GPU of the catalog", gpu.name));
-  workload.warnings.emplace_back(
-      "To use the trace's times, name its GPU with `from=GPU`, or add a device file for it "
-      "(docs/devices.md). Then read the trace again.");
-}
-
-Workload read_step(Events events, const std::filesystem::path& path, const LoadOptions& options) {
-  Workload workload{
-      .name = bare_file_name(path), .source = "trace", .provenance = events.provenance};
-  workload.provenance["file"] = path.filename().string();
-
-  const std::optional<int> device = busiest_device(events, workload.warnings);
-  if (!device) {
-    refuse_impossible_work(path, events);
-    read_cpu_step(events, workload);
-    keep_shapes_only(workload, "has no GPU kernels");
-  } else if (is_amd(events, *device)) {
-    read_gpu_step(events, *device, path, workload);
-    keep_shapes_only(workload, "is from an AMD GPU");
-  } else {
-    workload.origin = find_origin(events, *device, path, options, workload.warnings);
-    read_gpu_step(events, *device, path, workload);
-    if (!workload.origin) {
-      keep_shapes_of_unknown_gpu(workload, *said_of(events, *device), path, *options.catalog);
-    }
+  void read_without_kernels() {
+    refuse_impossible_work(path_, events_);
+    events_.stalls.clear();  // No time of this trace is used.
+    const auto step = find_step(cpu_ticks(events_, roles_), {});
+    if (!step) return;
+    StepOps ops =
+        ops_from_spans(events_, SpanTree(events_, roles_, step->window, Evidence::kSpansOnly),
+                       calls_in(events_, step->window));
+    take(ops);
+    leave_out(keep_shapes_only(workload_, "has no GPU kernels", ops.kernels_without_op));
+    if (has_launches(events_) && !events_.cut_short)
+      warnings_.push_back(fmt::format("{}.", kNoKernelsDelivered));
+    if (options_.from) warnings_.emplace_back("`from=` is ignored, since no GPU's times are used.");
   }
-  if (workload.ops.empty()) refuse_empty(path, events);
-  if (workload.measured && workload.measured->step_ms > limits::kTimeMs) {
-    throw InputError(path.string() +
-                     ": its events' times are days apart within one step. Record it again.");
-  }
-  infer_missing_args(workload.ops, workload.warnings);
-  const std::vector<std::string> damage = damage_warnings(events);
-  workload.warnings.insert(workload.warnings.begin(), damage.begin(), damage.end());
-  return workload;
-}
+
+  Events events_;
+  const std::filesystem::path& path_;
+  const LoadOptions& options_;
+  std::vector<SpanRole> roles_;
+  Workload workload_;
+  std::vector<std::string>& warnings_ = workload_.warnings;
+  Recording recording_;
+};
 
 }  // namespace
+
+Workload read_step(Events events, const std::filesystem::path& path, const LoadOptions& options) {
+  const Processes processes(events);
+  if (processes.size() < 2) return StepReader(std::move(events), path, options).read();
+  Job job;
+  for (std::size_t i = 0; i < processes.size(); ++i) {
+    job.add(fmt::format("process {} in the file", i + 1),
+            StepReader(processes.trace_of(i), path, options).read());
+  }
+  return std::move(job).step();
+}
+
 }  // namespace trace
 
 Workload read_trace(const std::filesystem::path& path, const LoadOptions& options) {

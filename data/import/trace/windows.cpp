@@ -3,37 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <optional>
 #include <utility>
 
+#include "import/trace/evaluation.h"
 #include "import/trace/queue.h"
+#include "import/trace/repetition.h"
+#include "import/trace/updates.h"
+#include "wavecast/text.h"
 
 namespace wavecast::trace {
 namespace {
-
-/// The spans of one role, in order. Those that overlap, such as duplicates, become one.
-std::vector<Window> spans_with(SpanRole role, const Events& events,
-                               std::span<const SpanRole> roles) {
-  std::vector<Window> spans;
-  for (const Span& span : events.spans) {
-    if (roles[span.name] == role) spans.push_back({span.start, end_of(span)});
-  }
-  std::ranges::sort(spans, {}, [](Window span) { return std::pair(span.start, span.end); });
-  std::vector<Window> merged;
-  for (const Window span : spans) {
-    if (!merged.empty() && span.start < merged.back().end) {
-      merged.back().end = std::max(merged.back().end, span.end);
-    } else {
-      merged.push_back(span);
-    }
-  }
-  return merged;
-}
-
-bool any_starts_in(std::span<const Window> spans, Window window) {
-  const auto next = std::ranges::lower_bound(spans, window.start, {}, &Window::start);
-  return next != spans.end() && next->start < window.end;
-}
 
 Window whole_trace(const Events& events, std::span<const Tick> ticks) {
   Window whole{ticks.front().at, ticks.back().at + 1};
@@ -66,150 +47,214 @@ std::vector<Window> marked_steps(const Events& events, std::span<const SpanRole>
   return steps;
 }
 
-/// How many updates make a step: two where a GAN's networks take turns. The first, a warm-up, has
-/// no say.
-std::size_t updates_per_step(std::span<const Window> updates, std::span<const Tick> ticks) {
-  constexpr std::size_t kLongestCycle = 8;
-  constexpr double kClearlyBetter = 0.25;
-  std::vector<std::size_t> sizes;
-  for (const Window update : updates) sizes.push_back(ticks_in(ticks, update).size());
-  std::size_t best = 1;
-  double best_share = 0;
-  for (std::size_t cycle = 1; cycle <= kLongestCycle && 2 * cycle < sizes.size(); ++cycle) {
-    double alike = 0;
-    for (std::size_t i = 1; i + cycle < sizes.size(); ++i) {
-      alike += sizes[i] == sizes[i + cycle] ? 1 : 0;
-    }
-    const double share = alike / static_cast<double>(sizes.size() - 1 - cycle);
-    if (cycle == 1 || (share == 1 && share >= best_share + kClearlyBetter)) {
-      best = cycle;
-      best_share = share;
-    }
-  }
-  return best;
+std::size_t lower_median(std::vector<std::size_t> counts) {
+  const auto middle = counts.begin() + (std::ssize(counts) - 1) / 2;
+  std::ranges::nth_element(counts, middle);
+  return *middle;
 }
 
-/// Each step ends with the last optimizer that follows a backward pass.
-std::vector<Window> optimizer_steps(std::span<const Window> optimizers,
-                                    std::span<const Window> backward, std::span<const Tick> ticks,
-                                    Window whole) {
-  std::vector<Window> updates;
-  for (const Window optimizer : optimizers) {
-    const Window update{updates.empty() ? whole.start : updates.back().end, optimizer.end};
-    if (any_starts_in(backward, update)) {
-      updates.push_back(update);
-    } else if (!updates.empty()) {
-      updates.back().end = optimizer.end;
-    }
-  }
-  // What little follows a lone update, such as the wait for the GPU, belongs to its step.
-  if (updates.size() == 1 && 10 * ticks_in(ticks, updates[0]).size() >= 9 * ticks.size()) {
-    return {whole};
-  }
-  const std::size_t cycle = updates_per_step(updates, ticks);
-  std::vector<Window> steps;
-  for (std::size_t i = 0; i + cycle <= updates.size(); i += cycle) {
-    steps.push_back({updates[i].start, updates[i + cycle - 1].end});
-  }
-  return steps;
-}
+class StepFinder {
+ public:
+  StepFinder(const Events& events, std::span<const SpanRole> roles, std::span<const Tick> ticks,
+             std::vector<std::string>& warnings)
+      : events_(events),
+        ticks_(ticks),
+        warnings_(warnings),
+        whole_(whole_trace(events, ticks)),
+        backward_(spans_with(SpanRole::kAutogradNode, events, roles)),
+        optimizers_(spans_with(SpanRole::kOptimizerStep, events, roles)),
+        updates_(find_updates(optimizers_, backward_, ticks, whole_.start)),
+        markers_(with_work(marked_steps(events, roles))) {}
 
-struct Repetition {
-  std::size_t first = 0;
-  std::size_t period = 0;  ///< 0: nothing repeats.
+  StepWindows find() && {
+    if (!markers_.empty()) return by_markers();
+    if (std::vector<Window> steps = by_updates(); !steps.empty()) return {std::move(steps)};
+
+    constexpr std::string_view kRemedy =
+        "To mark steps, give the profiler a schedule and call step()";
+    std::vector<Window> steps = with_work(repeating_steps(backward_, ticks_, whole_));
+    if (!steps.empty()) {
+      warn(
+          "The trace has no step markers: a step is taken to be the work that repeats {} times. "
+          "{}.",
+          steps.size(), kRemedy);
+      return {std::move(steps)};
+    }
+    warn("The trace has no step markers and does not repeat: all of it is taken as one step. {}.",
+         kRemedy);
+    return {{whole_}};
+  }
+
+ private:
+  template <typename... Values>
+  void warn(fmt::format_string<Values...> text, Values&&... values) {
+    warnings_.push_back(fmt::format(text, std::forward<Values>(values)...));
+  }
+
+  [[nodiscard]] std::vector<Window> with_work(std::vector<Window> steps) const {
+    std::erase_if(steps, [&](Window step) { return ticks_in(ticks_, step).empty(); });
+    return steps;
+  }
+
+  [[nodiscard]] std::size_t updates_in(Window marker) const {
+    const auto up_to = [&](Nanos time) {
+      return std::ranges::upper_bound(updates_, time, {},
+                                      [](const Update& update) { return update.window.end; });
+    };
+    return static_cast<std::size_t>(up_to(marker.end) - up_to(marker.start));
+  }
+
+  [[nodiscard]] std::vector<Window> cycles_of(std::size_t cycle) const {
+    std::vector<Window> steps;
+    for (std::size_t i = 0; i + cycle <= updates_.size(); i += cycle) {
+      steps.push_back({updates_[i].window.start, updates_[i + cycle - 1].window.end});
+    }
+    return steps;
+  }
+
+  void note_evaluation(std::size_t steps) {
+    if (steps == 0) return;
+    warn("Left out {} without a backward pass, as evaluation. The prediction is for training.",
+         counted(steps, "step"));
+  }
+
+  void note_turns(std::size_t cycle) {
+    if (cycle == 1) return;
+    warn("A step is taken to be {} updates, since several networks take turns, as in a GAN.",
+         cycle);
+  }
+
+  std::vector<Window> by_updates() {
+    const std::size_t cycle = updates_per_step(updates_, false);
+    std::vector<Window> steps = cycles_of(cycle);
+    // What little follows a lone step, such as the wait for the GPU, belongs to it.
+    if (steps.size() == 1 && 10 * ticks_in(ticks_, steps[0]).size() >= 9 * ticks_.size()) {
+      steps[0] = whole_;
+    }
+    note_turns(cycle);
+    note_evaluation(drop_leading_evaluation(steps, events_, backward_, ticks_));
+    return with_work(std::move(steps));
+  }
+
+  StepWindows by_markers() {
+    std::vector<Window> training = backward_;
+    if (!backward_.empty()) training.insert(training.end(), optimizers_.begin(), optimizers_.end());
+    note_evaluation(drop_marked_evaluation(markers_, events_, merged(std::move(training)), ticks_));
+
+    std::vector<std::size_t> counts;
+    for (const Window marker : markers_) {
+      if (const std::size_t count = updates_in(marker)) counts.push_back(count);
+    }
+    if (counts.empty()) return split_inference().value_or(StepWindows{markers_});
+    const std::size_t each = lower_median(std::move(counts));
+    const std::size_t cycle = updates_per_step(updates_, each == 1);
+    if (each >= 2 * cycle && updates_repeat(updates_, cycle)) return split_markers(each, cycle);
+    return join_markers(cycle);
+  }
+
+  StepWindows split_markers(std::size_t each, std::size_t cycle) {
+    std::vector<Window> steps = cycles_of(cycle);
+    note_evaluation(drop_leading_evaluation(steps, events_, backward_, ticks_));
+    // No step reaches back over evaluation, or over a pause in the recording.
+    for (std::size_t i = 0; i < markers_.size(); ++i) {
+      const Nanos start = markers_[i].start;
+      if (i > 0 && markers_[i - 1].end == start) continue;
+      const auto step = std::ranges::upper_bound(steps, start, {}, &Window::end);
+      if (step != steps.end()) step->start = std::max(step->start, start);
+    }
+    steps = with_work(std::move(steps));
+    if (steps.empty()) return {markers_};
+    warn(
+        "One of the profiler's steps holds {} updates: a step is taken to be {} of them. Call the "
+        "profiler's step() after each.",
+        each, cycle == 1 ? "one" : std::to_string(cycle));
+    return {std::move(steps), static_cast<double>(cycle) / static_cast<double>(each)};
+  }
+
+  /// A lone marker around nothing but repeats, each of which waits for the GPU.
+  std::optional<StepWindows> split_inference() {
+    if (markers_.size() > 1 || !backward_.empty()) return std::nullopt;
+    const Window marker = markers_[0];
+    const auto ticks = ticks_in(ticks_, marker);
+    std::vector<Window> steps = repeating_steps({}, ticks, marker);
+    if (steps.empty() || steps[0].start != marker.start) return std::nullopt;
+    const auto waits = [&](Window step) {
+      return std::ranges::any_of(calls_in(events_, step), [&](const ApiCall& call) {
+        return synchronises(events_.role_of(call));
+      });
+    };
+    if (!std::all_of(steps.begin() + 1, steps.end(), waits)) return std::nullopt;
+    warn(
+        "The profiler's one step holds the same work {} times: a step is taken to be one of them. "
+        "Call the profiler's step() after each.",
+        steps.size());
+    const auto repeats = static_cast<double>(steps.size());
+    return StepWindows{std::move(steps), 1 / repeats};
+  }
+
+  /// The runs of markers that end with a cycle's last update.
+  [[nodiscard]] std::vector<std::span<const Window>> runs_of_markers(std::size_t cycle) const {
+    std::vector<std::span<const Window>> runs;
+    std::size_t first = 0;
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < markers_.size(); ++i) {
+      if (count >= cycle || (i > 0 && markers_[i - 1].end != markers_[i].start)) {
+        first = i;
+        count = 0;
+      }
+      count += updates_in(markers_[i]);
+      if (count >= cycle) runs.push_back(std::span(markers_).subspan(first, i + 1 - first));
+    }
+    return runs;
+  }
+
+  /// The recording may start in the middle of an update, so the first run has the least say.
+  StepWindows join_markers(std::size_t cycle) {
+    std::vector<std::span<const Window>> runs = runs_of_markers(cycle);
+    if (runs.empty()) return {markers_};
+    // More passes after the only update than before it show that it had as many.
+    const std::span<const Window> rest(&runs[0].back(), markers_.data() + markers_.size());
+    const auto pauses = [](Window one, Window next) { return one.end != next.start; };
+    if (updates_.size() == 1 && rest.size() > std::max<std::size_t>(2, runs[0].size()) &&
+        std::ranges::adjacent_find(rest, pauses) == rest.end()) {
+      runs[0] = rest;
+    }
+    std::vector<std::size_t> lengths;
+    for (std::size_t i = runs.size() > 1 ? 1 : 0; i < runs.size(); ++i) {
+      lengths.push_back(runs[i].size());
+    }
+    const std::size_t length = lower_median(std::move(lengths));
+    std::vector<Window> steps;
+    for (const std::span<const Window> run : runs) {
+      if (run.size() >= length) steps.push_back({run[run.size() - length].start, run.back().end});
+    }
+    if (length > 1 && cycle > 1) {
+      note_turns(cycle);
+    } else if (length > 1) {
+      warn(
+          "Gradients are accumulated: a step is one update, which is {} of the profiler's steps.{}",
+          length,
+          runs.size() > 1 ? ""
+                          : " The trace has only one, which may have had more passes: record two.");
+    }
+    return {std::move(steps), static_cast<double>(length)};
+  }
+
+  const Events& events_;
+  std::span<const Tick> ticks_;
+  std::vector<std::string>& warnings_;
+  Window whole_;
+  std::vector<Window> backward_;
+  std::vector<Window> optimizers_;
+  std::vector<Update> updates_;
+  std::vector<Window> markers_;
 };
-
-/// The longest end of `kernels` that is two or more periods long, by the failure function of
-/// Knuth, Morris and Pratt over the reversed sequence.
-Repetition repeating_end(std::span<const Tick* const> kernels) {
-  const auto same = [&](std::size_t a, std::size_t b) {
-    const Tick& left = *kernels[kernels.size() - 1 - a];
-    const Tick& right = *kernels[kernels.size() - 1 - b];
-    return left.name == right.name && left.variant == right.variant;
-  };
-  Repetition longest;
-  std::vector<std::size_t> border(kernels.size());
-  for (std::size_t i = 1; i < kernels.size(); ++i) {
-    std::size_t length = border[i - 1];
-    while (length > 0 && !same(i, length)) length = border[length - 1];
-    border[i] = same(i, length) ? length + 1 : 0;
-    const std::size_t period = i + 1 - border[i];
-    if (2 * period <= i + 1) longest = {.first = kernels.size() - 1 - i, .period = period};
-  }
-  return longest;
-}
-
-/// A model's layers repeat too. But what comes before the first layer is other work, whereas what
-/// comes before a steady step is nothing, or a warm-up that runs much the same kernels.
-bool follows_warm_up(std::span<const Tick* const> kernels, Repetition repetition) {
-  std::set<StringId> unseen;
-  for (const Tick* kernel : kernels.last(repetition.period)) unseen.insert(kernel->name);
-  const std::size_t names = unseen.size();
-  for (const Tick* kernel : kernels.first(repetition.first)) unseen.erase(kernel->name);
-  return repetition.first == 0 || 5 * unseen.size() <= names;
-}
-
-std::vector<Window> repeating_steps(std::span<const Window> backward, std::span<const Tick> ticks,
-                                    Window whole) {
-  std::vector<const Tick*> kernels;
-  for (const Tick& tick : ticks) {
-    if (tick.kind == KernelKind::kCompute) kernels.push_back(&tick);
-  }
-  const Repetition repetition = repeating_end(kernels);
-  const std::size_t length = kernels.size() - repetition.first;
-  if (repetition.period == 0 || 3 * length < kernels.size()) return {};
-
-  std::vector<Window> steps;
-  const std::size_t first =
-      repetition.first == 0 ? 0 : repetition.first + length % repetition.period;
-  for (std::size_t i = first; i + repetition.period <= kernels.size(); i += repetition.period) {
-    steps.push_back({i == 0 ? whole.start : kernels[i - 1]->at + 1,
-                     kernels[i + repetition.period - 1]->at + 1});
-  }
-  // No layer talks to the host or runs a backward pass.
-  const auto last = ticks_in(ticks, steps.back());
-  const bool talks_to_host =
-      std::ranges::find(last, KernelKind::kHostCopy, &Tick::kind) != last.end();
-  const bool trains = any_starts_in(backward, steps.back());
-  if (!talks_to_host && !trains && !follows_warm_up(kernels, repetition)) steps.clear();
-  return steps;
-}
 
 }  // namespace
 
-std::span<const Tick> ticks_in(std::span<const Tick> ticks, Window window) {
-  const auto first = std::ranges::lower_bound(ticks, window.start, {}, &Tick::at);
-  return {first, std::ranges::lower_bound(first, ticks.end(), window.end, {}, &Tick::at)};
-}
-
-std::vector<Window> find_windows(const Events& events, std::span<const SpanRole> roles,
-                                 std::span<const Tick> ticks, std::vector<std::string>& warnings) {
-  const auto with_work = [&](std::vector<Window> steps) {
-    std::erase_if(steps, [&](Window step) { return ticks_in(ticks, step).empty(); });
-    return steps;
-  };
-  std::vector<Window> steps = with_work(marked_steps(events, roles));
-  if (!steps.empty()) return steps;
-
-  const Window whole = whole_trace(events, ticks);
-  const auto backward = spans_with(SpanRole::kAutogradNode, events, roles);
-  const auto optimizers = spans_with(SpanRole::kOptimizerStep, events, roles);
-  steps = with_work(optimizer_steps(optimizers, backward, ticks, whole));
-  if (!steps.empty()) return steps;
-
-  constexpr std::string_view kRemedy =
-      "To mark steps, give the profiler a schedule and call step()";
-  steps = with_work(repeating_steps(backward, ticks, whole));
-  if (!steps.empty()) {
-    warnings.push_back(fmt::format(
-        "The trace has no step markers: a step is taken to be the work that repeats {} times. {}.",
-        steps.size(), kRemedy));
-    return steps;
-  }
-  warnings.push_back(fmt::format(
-      "The trace has no step markers and does not repeat: all of it is taken as one step. {}.",
-      kRemedy));
-  return {whole};
+StepWindows find_windows(const Events& events, std::span<const SpanRole> roles,
+                         std::span<const Tick> ticks, std::vector<std::string>& warnings) {
+  return StepFinder(events, roles, ticks, warnings).find();
 }
 
 }  // namespace wavecast::trace

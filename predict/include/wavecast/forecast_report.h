@@ -17,7 +17,8 @@ namespace wavecast {
 struct Baseline {
   std::string device;
   double step_ms = 0;
-  bool measured = false;  ///< Otherwise predicted.
+  bool measured = false;   ///< Otherwise predicted.
+  bool comparable = true;  ///< False if the predictions leave out much of what it holds.
 };
 
 /// A row of an op table, or all the identical ops of any other source.
@@ -71,7 +72,7 @@ std::vector<OpGroup> group_ops(const Workload& workload, const Forecast& forecas
 /// Up to `most` of the groups that take any time on the first GPU, the longest first.
 std::vector<const OpGroup*> costliest(std::span<const OpGroup> groups, std::size_t most);
 
-/// None for a step that takes no time.
+/// None for a step that takes no time, and against a baseline that is not comparable.
 std::optional<double> speedup(const Baseline& baseline, const Prediction& prediction);
 
 std::vector<std::string> unsupported_dtype_names(const Prediction& prediction);
