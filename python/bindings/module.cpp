@@ -29,6 +29,8 @@ nb::str rendered(const Report& result) {
 }
 
 void bind_module(nb::module_& module) {
+  // torch never frees a custom op, nor the script's globals that it refers to, which hold results.
+  nb::set_leak_warnings(false);
   module.attr("version") = WAVECAST_VERSION;
   nb::register_exception_translator(translate_error);
   nb::class_<Report>(module, "Report")

@@ -71,9 +71,15 @@ def capture_model(model: str, recipe: Recipe) -> dict[str, Any]:
     return document
 
 
-def _complain(error: Exception) -> None:
-    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
-    print("wavecast: error:", text.replace("\n", "\n  "), file=sys.stderr)
+def tell(level: str, message: str) -> None:
+    """As the command does. It goes past `sys.stderr`, which a script may have replaced."""
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+    lines = f"wavecast: {level}: {text}".replace("\n", "\n  ")
+    print(lines, file=sys.__stderr__, flush=True)
+
+
+def exit_status(error: WavecastError) -> int:
+    return BAD_INPUT if isinstance(error, InputError) else MACHINE_LACKS
 
 
 def main() -> int:
@@ -83,8 +89,8 @@ def main() -> int:
         try:
             json.dump(capture_model(*parse(sys.argv[1:])), result)
         except WavecastError as error:
-            _complain(error)
-            return BAD_INPUT if isinstance(error, InputError) else MACHINE_LACKS
+            tell("error", str(error))
+            return exit_status(error)
         except Exception:
             traceback.print_exc()
             return OUR_BUG

@@ -8,9 +8,9 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from . import _command, _native
 from ._errors import InputError, MachineError
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 
 LAPS = 3
 PROFILER_WARM_UP = 1
+WARM_UP = 3
+STEPS = 5
+
+# Yields wherever a step is to run, so that a script's own loop can run the steps too.
+Result = TypeVar("Result")
+Stepping: TypeAlias = Generator[None, None, Result]
 
 
 class Stopwatch(NamedTuple):
@@ -33,8 +39,8 @@ def track(
     step: Step,
     *,
     name: str | None = None,
-    warm_up: int = 3,
-    steps: int = 5,
+    warm_up: int = WARM_UP,
+    steps: int = STEPS,
     device: "str | torch.device" = "cuda",
     from_: str | None = None,
     metrics_threshold_ms: float | None = None,
@@ -63,16 +69,50 @@ def track(
     require_torch("track")
     import torch
 
-    target = _usable_device(device)
-    on_gpu = target.type == "cuda"
-    allocated_before = _bytes_ever_allocated() if on_gpu else []
+    target = usable_device(device)
 
-    calls = warm_up + (LAPS + 1) * steps + PROFILER_WARM_UP
-    print(f"wavecast: note: calling the step {calls} times.", file=sys.stderr)
-    for _ in range(warm_up):
+    def checked_step() -> None:
         if callable(result := step()) and not isinstance(result, torch.nn.Module):
             raise InputError("the step returned a function. Write track(make_step()).")
-        del result
+
+    print(
+        f"wavecast: note: calling the step {steps_needed(warm_up, steps)} times.", file=sys.stderr
+    )
+    workload, target = _driven(tracking(target, warm_up, steps, from_), checked_step)
+    workload = workload.renamed(name or str(getattr(step, "__name__", "step")))
+    if str(device) not in ("cuda", str(target)):
+        workload = workload.with_warning(f"The step ran on {target}, not on {device}.")
+    if metrics_threshold_ms is not None:
+        torch.cuda.empty_cache()  # The other process needs the room.
+        workload = _with_metrics(workload, metrics_threshold_ms, str(target))
+    return announced(workload)
+
+
+def steps_needed(warm_up: int, steps: int) -> int:
+    return warm_up + (LAPS + 1) * steps + PROFILER_WARM_UP
+
+
+def _driven(stepping: Stepping[Result], step: Step) -> Result:
+    with contextlib.closing(stepping):
+        while True:
+            try:
+                next(stepping)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            step()
+
+
+def tracking(
+    target: "torch.device", warm_up: int, steps: int, from_: str | None
+) -> Stepping[tuple[_native.Workload, "torch.device"]]:
+    """Ends with the step, and the device that it ran on."""
+    import torch
+
+    on_gpu = target.type == "cuda"
+    allocated_before = _bytes_ever_allocated() if on_gpu else []
+    for _ in range(warm_up):
+        yield
     gpus = _gpus_in_use(allocated_before) if on_gpu else []
     waited_for = gpus or ([target.index] if on_gpu else [])
 
@@ -83,29 +123,23 @@ def track(
     for gpu in gpus:
         torch.cuda.reset_peak_memory_stats(gpu)
     # The stopwatch goes first: a process that has been profiled stays a little slower.
-    times = _time(step, steps, wait)
+    times = yield from _time(steps, wait)
     peaks = {gpu: torch.cuda.max_memory_allocated(gpu) for gpu in gpus}
     if peaks:
         target = torch.device("cuda", max(peaks, key=peaks.__getitem__))
     peak_bytes = peaks.get(target.index) or None
 
-    traced = read_profile(_profile(step, steps, target), from_)
+    traced = read_profile((yield from _profile(steps, target)), from_)
     workload = traced.tracked(times.step_ms, times.return_ms, peak_bytes, str(torch.__version__))
-    workload = workload.renamed(name or str(getattr(step, "__name__", "step")))
     if on_gpu and peak_bytes is None:
         workload = workload.with_warning(
             "torch's allocator saw the step use no GPU memory, so its peak is unknown. "
             "Check that the model and the batch are on the GPU."
         )
-    if str(device) not in ("cuda", str(target)):
-        workload = workload.with_warning(f"The step ran on {target}, not on {device}.")
-    if metrics_threshold_ms is not None:
-        torch.cuda.empty_cache()  # The other process needs the room.
-        workload = _with_metrics(workload, metrics_threshold_ms, str(target))
-    return announced(workload)
+    return workload, target
 
 
-def _usable_device(device: "str | torch.device") -> "torch.device":
+def usable_device(device: "str | torch.device") -> "torch.device":
     import torch
 
     if str(device) == "cpu":
@@ -141,22 +175,22 @@ def _gpus_in_use(allocated_before: list[int]) -> list[int]:
     return busy or [gpu for gpu in gpus if torch.cuda.memory_allocated(gpu) > 0]
 
 
-def _time(step: Step, steps: int, wait: Callable[[], None]) -> Stopwatch:
+def _time(steps: int, wait: Callable[[], None]) -> Stepping[Stopwatch]:
     """The medians of the laps. Within a lap the host runs ahead, as it does in training."""
     periods_s, returns_s = [], []
     for _ in range(LAPS):
         wait()
         start = time.perf_counter()
-        step()
+        yield
         returns_s.append(time.perf_counter() - start)
         for _ in range(steps - 1):
-            step()
+            yield
         wait()
         periods_s.append((time.perf_counter() - start) / steps)
     return Stopwatch(1000 * statistics.median(periods_s), 1000 * statistics.median(returns_s))
 
 
-def _profile(step: Step, steps: int, device: "torch.device") -> Profile:
+def _profile(steps: int, device: "torch.device") -> Stepping[Profile]:
     import torch
     from torch.profiler import ProfilerActivity, profile, schedule
 
@@ -168,7 +202,7 @@ def _profile(step: Step, steps: int, device: "torch.device") -> Profile:
         warnings.filterwarnings("ignore", ".*Profiler clears events")  # There is one cycle.
         with profiler:
             for _ in range(PROFILER_WARM_UP + steps):
-                step()
+                yield
                 # Before it stops, the profiler waits for the current GPU alone.
                 with torch.cuda.device(device) if on_gpu else contextlib.nullcontext():
                     profiler.step()

@@ -51,7 +51,6 @@ def test_a_copied_batch_follows_the_batch_and_costs_time():
 
     copied = captured(64, "cpu").predict("h200")
     assert copied.step_ms > captured(64, "cuda").predict("h200").step_ms + 5
-    with pytest.warns(match="own batch"):
-        resized = captured(16, "cpu").predict("h200", batch=64)
+    resized = captured(16, "cpu").predict("h200", batch=64)
     assert resized.step_ms == pytest.approx(copied.step_ms)
     assert resized.peak_memory_gb == pytest.approx(copied.peak_memory_gb)

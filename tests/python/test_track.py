@@ -29,6 +29,12 @@ def make_step(device="cpu"):
     return step
 
 
+def at_once(result):
+    """A stage of `track` that runs no step."""
+    yield from ()
+    return result
+
+
 def products(workload):
     return [(op["phase"], op["inputs"]) for op in workload.ops if op["op"] == "linear"]
 
@@ -37,7 +43,7 @@ def products(workload):
 def trace(shared_data, monkeypatch):
     path = shared_data / "traces/resnet50-v100-2021.json.gz"
     profile = SimpleNamespace(export_chrome_trace=lambda target: shutil.copy(path, target))
-    monkeypatch.setattr(_track, "_profile", lambda *_: profile)
+    monkeypatch.setattr(_track, "_profile", lambda *_: at_once(profile))
     return wavecast.load(path)
 
 
@@ -68,7 +74,7 @@ def test_the_stopwatch_waits_for_the_gpu_only_after_a_lap(monkeypatch):
         clock.host_s = max(clock.host_s, clock.gpu_s)
 
     monkeypatch.setattr(_track, "time", SimpleNamespace(perf_counter=lambda: clock.host_s))
-    assert _track._time(step, 5, wait) == pytest.approx((10, 2))
+    assert _track._driven(_track._time(5, wait), step) == pytest.approx((10, 2))
 
 
 class MadeUpGpus:
@@ -93,7 +99,9 @@ class MadeUpGpus:
 
         with torch.profiler.profile(record_shapes=True) as profile:
             make_step()()
-        monkeypatch.setattr(_track, "_profile", lambda *a: self.profiled_on.append(a[2]) or profile)
+        monkeypatch.setattr(
+            _track, "_profile", lambda *a: self.profiled_on.append(a[1]) or at_once(profile)
+        )
         for name, function in functions.items():
             monkeypatch.setattr(torch.cuda, name, function)
 
@@ -153,7 +161,9 @@ def test_the_steps_gpu_is_current_only_while_the_profiler_may_stop(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device", device)
     monkeypatch.setattr(torch.profiler, "profile", lambda **_: Profiler())
-    _track._profile(lambda: seen.append(("step", current[-1])), 2, torch.device("cuda:1"))
+    _track._driven(
+        _track._profile(2, torch.device("cuda:1")), lambda: seen.append(("step", current[-1]))
+    )
     assert seen == [("step", "cuda:0"), ("profiler", "cuda:1")] * 3
 
 
@@ -187,7 +197,7 @@ def test_a_profile_loads_once_it_has_ended():
 def test_a_faster_stopwatch_shortens_the_hosts_times(trace, monkeypatch):
     profiled_ms = trace.predict("b200").step_ms
     times = _track.Stopwatch(trace.measured.step_ms, profiled_ms / 4)
-    monkeypatch.setattr(_track, "_time", lambda *_: times)
+    monkeypatch.setattr(_track, "_time", lambda *_: at_once(times))
     workload = wavecast.track(make_step(), device="cpu")
     assert workload.measured == trace.measured
     assert workload.predict("b200").step_ms < profiled_ms

@@ -1,14 +1,12 @@
 // `wavecast capture` runs python/wavecast/_capture_command.py, which prints a workload file.
 #include <fmt/format.h>
-#include <sysexits.h>
 
 #include <map>
 
-#include "cli/child.h"
 #include "cli/command.h"
+#include "cli/python.h"
 #include "cli/shared/input.h"
 #include "report/forecast.h"
-#include "wavecast/error.h"
 #include "wavecast/text.h"
 
 namespace wavecast::cli {
@@ -22,45 +20,18 @@ struct CaptureArguments {
   report::Format format = report::Format::kTable;
 };
 
-std::string python_executable() {
-  if (std::string chosen = environment("WAVECAST_PYTHON_EXECUTABLE"); !chosen.empty())
-    return chosen;
-  // In a virtual environment's bin/, and in a checkout's build/bin/.
-  for (const char* place : {"python", "../../.venv/bin/python"}) {
-    if (const auto python = beside_executable(place)) return *python;
-  }
-  return "python3";
-}
-
-/// Python has told the user what is wrong, unless it never reached our module.
-Status capture_failure(const std::string& python, const Exit& end) {
-  if (end.signal != 0) {
-    throw MachineError(
-        fmt::format("{} was ended by signal {}. Is memory short?", python, end.signal));
-  }
-  for (const Status told : {Status::kBadInput, Status::kMachineLacks}) {
-    if (end.status == static_cast<int>(told)) return told;
-  }
-  if (end.status == EX_SOFTWARE) return Status::kOurBug;
-  throw MachineError(fmt::format(
-      "`capture` needs a Python with torch and the wavecast package, and {} is none.\nInstall both "
-      "with pip, or name another in $WAVECAST_PYTHON_EXECUTABLE.",
-      python));
-}
-
 Status run_capture(const CaptureArguments& arguments) {
   const Predictor predictor(arguments.request);
   const std::string file = arguments.model.substr(0, arguments.model.rfind(':'));
   if (arguments.output) check_output("--output", *arguments.output, file, arguments.request.db);
 
-  std::vector<std::string> words{python_executable(), "-m", "wavecast._capture_command"};
+  std::vector<std::string> words;
   for (const auto& [name, value] : arguments.recipe) {
     words.push_back(value.empty() ? name : fmt::format("{}={}", name, value));
   }
   words.insert(words.end(), {"--", arguments.model});
-  const Exit end = run_child(words, {});
-  if (!end.succeeded()) return capture_failure(words.front(), end);
-  Workload workload = load_text(end.output, arguments.model, {.catalog = &predictor.catalog()});
+  const std::string step = run_python("capture", "wavecast._capture_command", words);
+  Workload workload = load_text(step, arguments.model, {.catalog = &predictor.catalog()});
   if (arguments.output) {
     save(workload, *arguments.output);
     note(fmt::format("wrote {} to {}.", counted(workload.ops.size(), "op"), *arguments.output));

@@ -184,6 +184,14 @@ void add_model_choices(CLI::App& parser, Request& request) {
   add_db_option(parser, request.db);
 }
 
+std::vector<std::string> option_names(const CLI::App& parser) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
+}
+
 void add_examples(CLI::App& parser, const std::vector<std::string>& examples) {
   std::string footer = "Examples:";
   for (const std::string& example : examples) footer += "\n  wavecast " + example;

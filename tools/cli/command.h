@@ -15,6 +15,7 @@
 namespace wavecast::cli {
 
 void add_predict(CLI::App& app);
+void add_run(CLI::App& app);
 void add_plan(CLI::App& app);
 void add_compare(CLI::App& app);
 void add_capture(CLI::App& app);
@@ -84,6 +85,8 @@ void add_models_option(CLI::App& parser, std::optional<std::string>& models);
 
 /// See `store_path` in wavecast/input.h.
 void add_db_option(CLI::App& parser, std::optional<std::string>& db);
+
+std::vector<std::string> option_names(const CLI::App& parser);
 
 /// Ends the help with command lines, each given without the program's name.
 void add_examples(CLI::App& parser, const std::vector<std::string>& examples);

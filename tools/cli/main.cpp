@@ -21,7 +21,7 @@ void define_program(CLI::App& app) {
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("TEXT", "");
   for (const auto add :
-       {add_predict, add_plan, add_compare, add_capture, add_import, add_export, add_query,
+       {add_predict, add_run, add_plan, add_compare, add_capture, add_import, add_export, add_query,
         add_devices, add_measure, add_calibrate, add_train, add_evaluate, add_doctor})
     add(app);
   add_examples(app,
@@ -31,14 +31,6 @@ void define_program(CLI::App& app) {
 std::vector<std::string> command_names(const CLI::App& app) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
-  return names;
-}
-
-std::vector<std::string> option_names(const CLI::App& parser) {
-  std::vector<std::string> names;
-  for (const CLI::Option* option : parser.get_options()) {
-    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
-  }
   return names;
 }
 

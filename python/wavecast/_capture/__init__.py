@@ -7,7 +7,7 @@ The step runs on meta tensors, which have shapes and no data. From the user's co
     libraries      does the same for the kernels of bitsandbytes, flash-attn, Liger and Triton
     (autograd)     is torch's own, so it saves and frees what it would on a GPU
     recorder       takes the kernels' place, with `shapes`, `values`, `memory` and `canonical`;
-                   `gradients` and `layers` add the rest of the step's graph
+                   `training`, `gradients`, `layers` and `inputs` add the rest of the step's graph
 
 Importing this package does not import torch.
 """

@@ -75,7 +75,7 @@ def describe(schema: Schema, bound: Arguments, result: Any) -> Op:
         return _convolution(bound, arguments, inputs)
     if name == "_grouped_mm":
         return _even_groups(bound["self"], bound["mat2"], bound["offs"])
-    if op_table.kind(name) == "product" and inputs[0].dtype == torch.float32:
+    if op_table.kind(name) == "product" and all(t.dtype == torch.float32 for t in inputs[:2]):
         arguments["tf32"] = torch.backends.cuda.matmul.fp32_precision == "tf32" or None
     elif name == "batch_norm":
         inputs = tensors_in(bound[key] for key in ("input", "weight", "bias"))

@@ -114,8 +114,8 @@ class Memory:
     def step_left_tensors(self) -> bool:
         return any(block.first_op is not None for block, _ in self._live.values())
 
-    def document(self) -> dict[str, Any]:
-        """Also gives the ops their `outputs`."""
+    def document(self, ops: list[dict[str, Any]]) -> dict[str, Any]:
+        """Also gives `ops`, a copy of the recorder's, their `outputs`."""
         blocks = [block for block, _ in self._live.values()] + self._freed
         blocks = [block for block in blocks if block.size_bytes and not block.on_host]
         blocks = [block for block in blocks if block.listed]
@@ -129,7 +129,7 @@ class Memory:
                 "first_op": block.first_op,
                 "last_op": block.last_op,
                 "shape": block.shape,
-                "uses": block.uses,
+                "uses": list(block.uses),
                 "dtype": dtype_name(block.dtype),
                 "gradient_of": indices.get(block.gradient_of),
             }
@@ -137,7 +137,7 @@ class Memory:
                 {key: value for key, value in allocation.items() if value is not None}
             )
             for writer in block.writers:
-                self._ops[writer].setdefault("outputs", []).append(index)
+                ops[writer].setdefault("outputs", []).append(index)
         parameter_bytes = sum(block.size_bytes for block in blocks if block.role == "parameter")
         return {"parameter_bytes": parameter_bytes, "allocations": allocations}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from . import canonical, op_table, shapes
 from .canonical import Op
 from .compiled import Compiled
 from .gradients import Gradients
+from .inputs import Inputs
 from .layers import Layers
 from .memory import Memory
 from .schema import Arguments, Schema, map_tensors, schema_of, tensors_in
@@ -45,7 +46,7 @@ def _builds_graph(inputs: list[Tensor]) -> bool:
 
 
 class Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
+    def __init__(self, most_real_elements: int = MOST_REAL_ELEMENTS) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.ops: list[Op] = []
         self.approximations = Approximations()
@@ -53,7 +54,10 @@ class Recorder(TorchDispatchMode):
         self.values = Values(self.memory, self.approximations)
         self.gradients = Gradients(self.memory)
         self.layers = Layers()
+        self.inputs = Inputs(self._before_model)
         self.transfers = Transfers()
+        self.at_next_batch: Callable[[], None] | None = None  # Called once, before its first op.
+        self._most_real_elements = most_real_elements
         self._compiled = Compiled()
         self.phase = "forward"
         self._pass = 0
@@ -73,6 +77,7 @@ class Recorder(TorchDispatchMode):
         self.ops.clear()
         self.gradients.start_step()
         self.layers.start_step()
+        self.inputs.start_step()
         self._op_of_node.clear()
         self.memory.start_step()
         self.approximations.start_step()
@@ -173,6 +178,8 @@ class Recorder(TorchDispatchMode):
         inputs = tensors_in((*args, *kwargs.values()))
         if schema.name != "detach":  # Which is how deepcopy and state_dict read a model.
             _refuse_real_model(inputs)
+        if self.at_next_batch and self._starts_batch(schema, inputs, kwargs):
+            self._note_batch()
         self.gradients.note_inputs(inputs)
         if schema.is_view:
             if torch.is_grad_enabled():  # Else the node is that of an autograd.Function around it.
@@ -202,6 +209,32 @@ class Recorder(TorchDispatchMode):
         if schema.in_place and isinstance(args[0], Tensor) and not args[0].is_meta:
             return op(*map_tensors(self.values.read, args), **kwargs)
         return self._launch(op, schema, args, kwargs, inputs)
+
+    def _starts_batch(self, schema: Schema, inputs: list[Tensor], kwargs: Arguments) -> bool:
+        """Data goes to the GPU, is drawn there, or meets a weight. Scalars are only for logs."""
+        to_gpu = kwargs.get("device") == shapes.META
+        if schema.is_random:
+            return to_gpu or not all(map(self.memory.on_host, inputs))
+        if all(tensor.numel() <= 1 for tensor in inputs):
+            return False
+        uploads = schema.name == "_to_copy" and to_gpu and self.memory.on_host(inputs[0])
+        return uploads or (not schema.is_view and _builds_graph(inputs))
+
+    def _note_batch(self) -> None:
+        if self.phase == "other" and (callback := self.at_next_batch):
+            self.at_next_batch = None
+            callback()
+
+    def _before_model(self) -> None:
+        self._note_batch()
+        if torch.is_grad_enabled():  # Its first layers may be frozen, and build no graph.
+            self._start_pass()
+
+    def _start_pass(self) -> None:
+        """The next of several batches, if a backward pass has ended the last."""
+        if self.phase == "other" and self._recording:
+            self.phase = "forward"
+            self._pass += 1
 
     def _launch(
         self,
@@ -251,9 +284,8 @@ class Recorder(TorchDispatchMode):
     def _record(self, schema: Schema, bound: Arguments, inputs: list[Tensor], result: Any) -> None:
         if isinstance(result, Tensor) and result.numel() == 0 and "::" not in schema.name:
             return
-        if self.phase == "other" and _builds_graph(inputs):
-            self.phase = "forward"  # The next of several batches.
-            self._pass += 1
+        if _builds_graph(inputs):
+            self._start_pass()
         gradient = None
         if self.phase == "backward":
             index = self._forward_index()
@@ -278,7 +310,7 @@ class Recorder(TorchDispatchMode):
             pageable = self._run_on_cpu(op, schema, args, {**kwargs, "pin_memory": False}, inputs)
             return self.transfers.pin(pageable)
         size = None if inputs else schema.bind(args, kwargs).get("size")
-        if size is not None and torch.Size(size).numel() > MOST_REAL_ELEMENTS:
+        if size is not None and torch.Size(size).numel() > self._most_real_elements:
             return self._launch(op, schema, args, {**kwargs, "device": torch.device("cpu")}, [])
         return op(*args, **kwargs)
 

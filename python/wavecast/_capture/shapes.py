@@ -124,8 +124,15 @@ def _grouped_mm(_: Any, a: Arguments) -> Tensor:
     return _empty(left, torch.contiguous_format, (*groups, left.shape[-2], right.shape[-1]))
 
 
+def _addmm(op: Any, a: Arguments) -> Any:
+    if "out_dtype" not in a:
+        return op(a["self"], a["mat1"], a["mat2"])
+    return torch.mm(a["mat1"], a["mat2"]).to(a["out_dtype"])
+
+
 # Where the meta kernel is missing, has another layout than CUDA's, or runs a whole decomposition.
 _RULES: dict[str, Callable[[Any, Arguments], Any]] = {
+    "addmm": _addmm,
     "convolution": _convolution,
     "convolution_backward": _convolution_backward,
     "native_batch_norm": _batch_norm,
@@ -164,6 +171,8 @@ def results(op: Any, schema: Schema, args: tuple[Any, ...], kwargs: Arguments) -
         return args[0] if schema.returns else None
     if schema.name == "_pack_padded_sequence":  # It reads its lengths, which are on the CPU.
         return op(*args, **kwargs)
+    if "out_dtype" in schema.parameters and "out" in kwargs:
+        return kwargs["out"]
     if schema.written:
         return op(*map_tensors(_as_meta, args), **map_tensors(_as_meta, kwargs))
     key = op, _signature(args), _signature(tuple(kwargs.items())), torch.get_default_dtype()

@@ -62,6 +62,13 @@ class Approximations:
         self._earlier |= self._counts
         self._counts = Counter()
 
+    def has(self, words: str) -> bool:
+        return any(words in text for text in self._counts)
+
+    def places(self) -> list[str]:
+        """The warnings without their counts."""
+        return list(self._counts)
+
     def warnings(self) -> list[str]:
         return [
             text if count == 1 else f"{text} ({count} times)"

@@ -18,10 +18,13 @@ class Patches(contextlib.ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._waiting: dict[str, Change] = {}
+        self._waiting: dict[str, list[Change]] = {}
+
+    def __enter__(self) -> Patches:
         sys.meta_path.insert(0, self)
         self.callback(sys.meta_path.remove, self)
         self.callback(self._waiting.clear)
+        return self
 
     def replace(self, owner: object, name: str, value: object) -> None:
         """Does nothing if this release of the library has no such attribute."""
@@ -32,7 +35,7 @@ class Patches(contextlib.ExitStack):
         if name in sys.modules:
             change(sys.modules[name])
         else:
-            self._waiting[name] = change
+            self._waiting.setdefault(name, []).append(change)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         spec = name in self._waiting and importlib.machinery.PathFinder.find_spec(name, path)
@@ -43,7 +46,7 @@ class Patches(contextlib.ExitStack):
 
         def execute_and_change(module: ModuleType) -> None:
             execute(module)
-            if change := self._waiting.pop(name, None):
+            for change in self._waiting.pop(name, ()):
                 change(module)
 
         loader.exec_module = execute_and_change

@@ -1,0 +1,90 @@
+"""Tells when an update has ended: when every optimizer has stepped, as both of a GAN's must."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from torch.optim import Optimizer
+
+from .._capture.libraries.patches import Patches
+from .loaders import Batches
+
+# A critic may step several times for each step of its generator. After this many steps of one
+# optimizer, another that has not stepped is taken to belong to a later stage of training.
+MOST_STEPS_ALONE = 12
+
+
+class Recording(Protocol):
+    """A way to turn updates into a workload file: a capture, or `track`."""
+
+    needs: int  # Updates, at least.
+    batches: Batches  # What the loaders gave for the update that was kept.
+
+    def running(self, patches: Patches) -> contextlib.AbstractContextManager[object]: ...
+    def unrecorded(self) -> contextlib.AbstractContextManager[object]: ...
+    def updated(self) -> None: ...
+    def so_far(self) -> dict[str, Any] | None: ...
+
+
+def _trained(optimizer: Optimizer) -> set[int]:
+    return {id(p) for group in optimizer.param_groups for p in group["params"] if p.requires_grad}
+
+
+class _Updates:
+    def __init__(self, updated: Callable[[], None], warn: Callable[[str], None]) -> None:
+        self.optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
+        self._updated = updated
+        self._warn = warn
+        self._steps: dict[Optimizer, int] = {}  # In this update.
+        self._depth = 0
+
+    def around(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(step)
+        def counted(optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
+            self._depth += 1
+            try:
+                result = step(optimizer, *args, **kwargs)
+            finally:
+                self._depth -= 1
+            self._steps[optimizer] = self._steps.get(optimizer, 0) + 1
+            if not self._depth:  # An optimizer may wrap others.
+                self._stepped(optimizer)
+            return result
+
+        return counted
+
+    def _stepped(self, optimizer: Optimizer) -> None:
+        """An optimizer is awaited only for weights that no other has updated."""
+        done = set().union(*map(_trained, self._steps))
+        awaited = [each for each in self.optimizers if _trained(each) - done]
+        if awaited and self._steps[optimizer] < MOST_STEPS_ALONE:
+            return
+        for idle in awaited:
+            self.optimizers.discard(idle)
+            self._warn(
+                f"another optimizer ({type(idle).__name__}) did not step in {MOST_STEPS_ALONE} "
+                "steps of this one, and is left out"
+            )
+        self._steps.clear()
+        self._updated()
+
+
+def watch_updates(
+    patches: Patches, updated: Callable[[], None], warn: Callable[[str], None]
+) -> None:
+    """Unlike an optimizer's hook, `updated` runs outside the profiler's range for the step."""
+    updates = _Updates(updated, warn)
+    add_group, with_hooks = Optimizer.add_param_group, Optimizer.profile_hook_step
+
+    def add_param_group(optimizer: Optimizer, group: dict[str, Any]) -> None:
+        add_group(optimizer, group)
+        updates.optimizers.add(optimizer)
+
+    patches.replace(Optimizer, "add_param_group", add_param_group)
+    patches.replace(
+        Optimizer, "profile_hook_step", staticmethod(lambda step: updates.around(with_hooks(step)))
+    )

@@ -1,0 +1,3 @@
+batch: 2
+passes: 2
+output: out
