@@ -35,6 +35,7 @@ std::vector<Gradient> from_tensors(const Graph& graph) {
     const Allocation& tensor = graph.tensor(t);
     if (tensor.role != Allocation::Role::kGradient) continue;
     const std::optional<std::size_t> ready = std::max(last_write[t], tensor.first_op);
+    if (!ready && tensor.last_op) continue;  // The last step's, which `zero_grad` frees.
     all_placed = all_placed && ready;
     gradients.push_back({static_cast<double>(tensor.bytes), ready.value_or(0), tensor.gradient_of});
   }

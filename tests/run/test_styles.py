@@ -69,6 +69,5 @@ def test_lightning_gets_through_its_teardown():
     importlib.import_module("lightning")
     done = run(SCRIPTS / "lit.py", 2)
     assert "lit.py:" in done.warnings and "the script ended here" in done.warnings
-    phases = [op["phase"] for op in done.step["ops"] if op["name"] == "embedding"]
-    assert phases == ["forward"] * 4
+    assert done.count("embedding", "forward") == 4 and not done.count("embedding", "optimizer")
     assert not [name for name in contents(".") if ".ckpt" in name or ".pt" in name]

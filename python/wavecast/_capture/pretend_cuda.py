@@ -64,6 +64,7 @@ class CudaTensors(TorchFunctionMode):
             _getter("is_meta"): lambda t: False,
             Tensor.get_device: lambda t: -1 if on_host(t) else 0,
             Tensor.data.__set__: self._set_data,  # type: ignore[attr-defined]
+            Tensor.grad.__set__: self._set_grad,  # type: ignore[union-attr]
             Tensor.to: self._to,
             Tensor.cuda: self._cuda,
             Tensor.type: self._type,
@@ -152,6 +153,10 @@ class CudaTensors(TorchFunctionMode):
 
     def _set_data(self, tensor: Tensor, data: Tensor) -> None:
         tensor.data = data if self._on_host(tensor) and data.is_cpu else self._to(data, META)
+
+    def _set_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
+        """A parameter stays on the GPU when its model is moved to the CPU, and so must this."""
+        tensor.grad = self._to(grad, META) if grad is not None and tensor.is_meta else grad
 
     def _on_values(self, reads: Callable[..., Any]) -> Callable[..., Any]:
         def handler(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:

@@ -42,7 +42,8 @@ def _refuse_real_model(inputs: list[Tensor]) -> None:
 
 
 def _builds_graph(inputs: list[Tensor]) -> bool:
-    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+    """Of more than scalars, which may be losses on their way to a log."""
+    return torch.is_grad_enabled() and any(t.requires_grad and t.numel() > 1 for t in inputs)
 
 
 class Recorder(TorchDispatchMode):
@@ -215,13 +216,12 @@ class Recorder(TorchDispatchMode):
         to_gpu = kwargs.get("device") == shapes.META
         if schema.is_random:
             return to_gpu or not all(map(self.memory.on_host, inputs))
-        if all(tensor.numel() <= 1 for tensor in inputs):
-            return False
-        uploads = schema.name == "_to_copy" and to_gpu and self.memory.on_host(inputs[0])
-        return uploads or (not schema.is_view and _builds_graph(inputs))
+        if schema.name == "_to_copy" and to_gpu and self.memory.on_host(inputs[0]):
+            return inputs[0].numel() > 1
+        return not schema.is_view and _builds_graph(inputs)
 
     def _note_batch(self) -> None:
-        if self.phase == "other" and (callback := self.at_next_batch):
+        if self.phase in ("other", "forward") and (callback := self.at_next_batch):
             self.at_next_batch = None
             callback()
 

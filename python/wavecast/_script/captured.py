@@ -40,7 +40,7 @@ class Captured:
         self._recorder = Recorder(MOST_REAL_ELEMENTS)
         self._first: tuple[Input, ...] | None = None
         self._updates: list[Update] = []
-        self._unfinished: Update | None = None
+        self._in_reserve: list[Update] = []  # For a script that ends before it is stopped.
 
     @contextlib.contextmanager
     def running(self, patches: Patches) -> Iterator[None]:
@@ -54,29 +54,29 @@ class Captured:
         return self._recorder.unrecorded()
 
     def updated(self) -> None:
-        if self._first is not None and not self._updates:  # The script may end here.
-            self._unfinished = self._update()
+        """What follows the last update is no part of it: the script may save its model there."""
+        if self._first is not None:
+            self._in_reserve = list(self._updates) or [self._update(batches=[])]
         self._recorder.at_next_batch = self._next_update
 
     def so_far(self) -> dict[str, Any] | None:
-        updates = self._updates or ([self._unfinished] if self._unfinished else [])
-        return self._keep(updates) if updates else None
+        return self._keep(self._in_reserve) if self._in_reserve else None
 
     def _next_update(self) -> None:
         if self._first is None:
             self._first = tuple(self._recorder.inputs.passes)
         else:
-            self._updates.append(self._update())
+            self._updates.append(self._update(self._loaders.given()))
             if seen_enough(self._updates, self._first):
                 self._finish(self._keep(self._updates))
         self._loaders.start_step()
         self._recorder.start_step()
 
-    def _update(self) -> Update:
+    def _update(self, batches: Batches) -> Update:
         inputs = self._recorder.inputs
         with torch._C.DisableTorchFunction():
             document = step_document(self._recorder, self._training, self._name)
-        return Update(document, tuple(inputs.passes), inputs.untrained_calls, self._loaders.given())
+        return Update(document, tuple(inputs.passes), inputs.untrained_calls, batches)
 
     def _keep(self, updates: list[Update]) -> dict[str, Any]:
         kept = steady(updates)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import runpy
@@ -78,8 +79,8 @@ class Script:
                 "torch.optim optimizer."
             )
         return InputError(
-            f"{place}: the script {how} here, after {updates} of the {needs} updates that it "
-            "takes to find a steady one."
+            f"{place}: the script {how} here, after too few updates ({updates})."
+            + (f" It takes {needs}." if updates < needs else "")
         )
 
     def place_now(self) -> str:
@@ -104,7 +105,10 @@ class Script:
 
     def _place(self, innermost_first: Iterable[tuple[FrameType, int]]) -> str:
         last = [(self._main, self._main.f_lineno)] if self._main else []
-        for frame, line in [*innermost_first, *last]:
+        inside = itertools.takewhile(
+            lambda at: at[0].f_code is not Script.run.__code__, innermost_first
+        )
+        for frame, line in [*inside, *last]:
             file = frame.f_code.co_filename
             if frame is self._main or not file.startswith(_NOT_THE_SCRIPTS):
                 return f"{file.removeprefix(os.getcwd() + os.sep)}:{line}"  # noqa: PTH109
