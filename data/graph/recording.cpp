@@ -47,7 +47,7 @@ Recording recording_of(const Workload& workload) {
 
 void state_recording(const Recording& recording, Workload& workload) {
   for (const auto& [key, field] : kRecordingFlags) {
-    if (recording.*field) workload.provenance[key] = "1";
+    if (recording.*field) workload.provenance.emplace(key, "1");
   }
   for (const auto& [key, field] : kRecordingAmounts) {
     if (recording.*field != Recording().*field)

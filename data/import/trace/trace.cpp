@@ -123,6 +123,21 @@ std::vector<Tick> gpu_ticks(const Events& events, const Queue& queue) {
   return ticks;
 }
 
+/// For each list of arguments, a number that its shapes alone decide. An optimizer's scalars change
+/// from step to step.
+std::vector<std::uint32_t> shape_numbers(const Events& events) {
+  std::map<std::vector<Shape>, std::uint32_t> known;
+  std::vector<std::uint32_t> numbers;
+  numbers.reserve(events.arguments.size());
+  for (const std::vector<Argument>& arguments : events.arguments) {
+    std::vector<Shape> shapes;
+    for (const Argument& each : arguments)
+      shapes.insert(shapes.end(), each.dims.begin(), each.dims.end());
+    numbers.push_back(known.try_emplace(std::move(shapes), known.size()).first->second);
+  }
+  return numbers;
+}
+
 std::vector<Tick> cpu_ticks(const Events& events, std::span<const SpanRole> roles) {
   // Most spans are views and allocations, which would double the memory that a large trace takes.
   std::vector<bool> works = aten_names(events, does_work);
@@ -130,11 +145,12 @@ std::vector<Tick> cpu_ticks(const Events& events, std::span<const SpanRole> role
     if (roles[name] == SpanRole::kCustomOp || is_known_function(events.strings[name]))
       works[name] = true;
   }
+  const std::vector<std::uint32_t> shapes = shape_numbers(events);
   std::vector<Tick> ticks;
   ticks.reserve(events.spans.size());
   for (const Span& span : events.spans) {
     if (!works[span.name]) continue;
-    ticks.push_back({span.start, span.start, end_of(span), span.name, span.arguments});
+    ticks.push_back({span.start, span.start, end_of(span), span.name, shapes[span.arguments]});
   }
   std::ranges::sort(ticks, {}, [&](const Tick& tick) {
     return std::tuple(tick.at, -tick.end, std::string_view(events.strings[tick.name]));

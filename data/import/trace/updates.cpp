@@ -46,6 +46,8 @@ bool same_sizes(const Update& one, const Update& other) {
   return one.backward.hash == other.backward.hash && take_as_long(one.backward, other.backward);
 }
 
+constexpr double kNearlyAll = 0.9;
+
 using Likeness = bool (*)(const Update&, const Update&);
 
 /// The share of updates that are like the one `distance` later. The first, a warm-up, has a say
@@ -62,7 +64,6 @@ double share_alike(std::span<const Update> updates, std::size_t distance, Likene
 /// The shortest cycle that is seen twice and is clearly better than none, or 1.
 std::size_t cycle_by(std::span<const Update> updates, Likeness alike) {
   constexpr std::size_t kLongestCycle = 12;
-  constexpr double kNearlyAll = 0.9;
   constexpr double kClearlyBetter = 0.15;
   for (std::size_t cycle = 2; cycle <= kLongestCycle && 2 * cycle <= updates.size(); ++cycle) {
     const double share = share_alike(updates, cycle, alike);
@@ -174,10 +175,9 @@ std::size_t updates_per_step(std::span<const Update> updates, bool each_is_marke
 }
 
 bool updates_repeat(std::span<const Update> updates, std::size_t cycle) {
-  constexpr double kMost = 0.75;
   if (updates.size() < 2 * cycle) return false;
   if (updates.size() == 2 && updates[0].backward.hash != updates[1].backward.hash) return false;
-  return share_alike(updates, cycle, same_optimizer) >= kMost;
+  return share_alike(updates, cycle, same_optimizer) >= kNearlyAll;
 }
 
 }  // namespace wavecast::trace

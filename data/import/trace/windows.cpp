@@ -208,7 +208,7 @@ class StepFinder {
     return runs;
   }
 
-  /// The recording may start in the middle of an update, so the first run has the least say.
+  /// The recording may start or resume in the middle of an update, so the run there has least say.
   StepWindows join_markers(std::size_t cycle) {
     std::vector<std::span<const Window>> runs = runs_of_markers(cycle);
     if (runs.empty()) return {markers_};
@@ -219,11 +219,14 @@ class StepFinder {
         std::ranges::adjacent_find(rest, pauses) == rest.end()) {
       runs[0] = rest;
     }
-    std::vector<std::size_t> lengths;
-    for (std::size_t i = runs.size() > 1 ? 1 : 0; i < runs.size(); ++i) {
-      lengths.push_back(runs[i].size());
+    std::vector<std::size_t> whole;
+    std::size_t length = 0;
+    for (const std::span<const Window> run : runs) {
+      const bool follows = run.data() != markers_.data() && !pauses(*(run.data() - 1), run[0]);
+      if (follows) whole.push_back(run.size());
+      length = std::max(length, run.size());
     }
-    const std::size_t length = lower_median(std::move(lengths));
+    if (!whole.empty()) length = lower_median(whole);
     std::vector<Window> steps;
     for (const std::span<const Window> run : runs) {
       if (run.size() >= length) steps.push_back({run[run.size() - length].start, run.back().end});
