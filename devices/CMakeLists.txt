@@ -10,5 +10,6 @@ target_link_libraries(wavecast_devices
 
 file(GLOB architectures CONFIGURE_DEPENDS architectures/*.json)
 wavecast_embed(wavecast_devices architecture_files ${architectures})
+wavecast_embed(wavecast_devices cloud_files ${CMAKE_CURRENT_SOURCE_DIR}/cloud/names.json)
 file(GLOB catalog CONFIGURE_DEPENDS catalog/*.json)
 wavecast_embed(wavecast_devices catalog_files ${catalog})

@@ -10,6 +10,7 @@
 #include "device_file.h"
 #include "names.h"
 #include "wavecast/architecture.h"
+#include "wavecast/cloud.h"
 #include "wavecast/embedded.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
@@ -69,15 +70,26 @@ std::string ambiguous_gpu_message(std::string_view name, const Matches& variants
                      fmt::join(ids, ", "));
 }
 
+/// Never another model, however near its name: an A100 is one letter from an H100.
+std::string same_model_hint(std::string_view name, std::span<const Device> devices) {
+  std::size_t most = 1;
+  for (const Device& device : devices) most = std::max(most, likeness(device, name));
+  std::vector<std::string> ids;
+  for (const Device& device : devices) {
+    if (likeness(device, name) == most) ids.push_back(device.id);
+  }
+  std::string slip = did_you_mean(name, ids);
+  if (!slip.empty() || ids.empty()) return slip;
+  return fmt::format(" Did you mean '{}'?", fmt::join(ids, "' or '"));
+}
+
 std::string unknown_gpu_message(std::string_view name, std::span<const Device> devices) {
   const Matches variants = select(devices, [&](const Device& d) { return is_variant_of(d, name); });
   if (variants.size() > 1) return ambiguous_gpu_message(name, variants);
 
   // Even a single variant is only a suggestion: an RTX 2080 is not an RTX 2080 Ti.
-  std::vector<std::string> spellings;
-  for (const Device& device : devices) spellings.insert(spellings.end(), {device.id, device.name});
   const std::string hint = variants.empty()
-                               ? did_you_mean(name, spellings)
+                               ? same_model_hint(name, devices)
                                : fmt::format(" Did you mean '{}'?", variants.front()->id);
   return fmt::format(
       "unknown GPU '{}'.{} 'wavecast devices' lists the known ones, and a device file adds "
@@ -198,10 +210,10 @@ const Device& Catalog::get(std::string_view name) const {
   if (!std::ranges::all_of(matches, by_another_name)) std::erase_if(matches, by_another_name);
 
   if (matches.size() > 1) throw InputError(ambiguous_gpu_message(name, matches));
-  if (matches.empty() || names_a_family(name, *matches.front(), *this)) {
-    throw InputError(unknown_gpu_message(name, devices_));
-  }
-  return *matches.front();
+  if (!matches.empty() && !names_a_family(name, *matches.front(), *this)) return *matches.front();
+  const CloudName* cloud = find_cloud_name(name);
+  if (const Device* rented = cloud != nullptr ? find(cloud->device) : nullptr) return *rented;
+  throw InputError(unknown_gpu_message(name, devices_));
 }
 
 const Device* Catalog::match(const DeviceProperties& properties,

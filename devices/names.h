@@ -1,6 +1,7 @@
 // Compares what people and drivers call a GPU with its names in the catalog.
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 #include "wavecast/device.h"
@@ -19,5 +20,9 @@ bool is_called(const Device& device, std::string_view name);
 
 /// Whether `name` is part of one of those names, as "a100 80gb" is of "a100-sxm-80gb".
 bool is_variant_of(const Device& device, std::string_view name);
+
+/// How many words `name` shares with the GPU's id; 0 unless its model, such as "H100", is among
+/// them.
+std::size_t likeness(const Device& device, std::string_view name);
 
 }  // namespace wavecast

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support.h"
+#include "wavecast/cloud.h"
 
 namespace wavecast {
 namespace {
@@ -93,6 +94,36 @@ TEST(Catalog, CaseSpacingBrandsAndWordOrderDoNotMatter) {
            {"quadro rtx 6000", "quadro-rtx-6000"},
        }) {
     EXPECT_EQ(Catalog::builtin().get(name).id, id) << name;
+  }
+}
+
+TEST(Catalog, KnowsCloudsNamesAndMachines) {
+  for (const auto& [name, id] : std::vector<std::pair<std::string, std::string>>{
+           {"A100-80G", "a100-sxm-80gb"},
+           {"A100-PCIe-80G", "a100-pcie-80gb"},
+           {"B200 192GB", "b200"},
+           {"NVIDIA L40S 48GiB", "l40s"},
+           {"24GB A10G", "a10g"},
+           {"nvidia-h100-mega-80gb", "h100-sxm"},
+           {"NVIDIA_TESLA_A100", "a100-sxm-40gb"},
+           {"ml.p4de.24xlarge", "a100-sxm-80gb"},
+           {"NC40ads_H100_v5", "h100-nvl"},
+       }) {
+    EXPECT_EQ(Catalog::builtin().get(name).id, id) << name;
+  }
+  for (const CloudName& known : cloud_names()) {
+    EXPECT_EQ(Catalog::builtin().get(known.name).id, known.device);
+    EXPECT_EQ(find_cloud_name(known.name), &known) << known.name;
+  }
+}
+
+TEST(Catalog, ASuggestionIsOfTheSameModel) {
+  for (const char* name : {"h100-sxm-40gb", "H100-SXM4-80GB", "h100-pcie-40gb"}) {
+    EXPECT_THAT(getting(name), refuses("Did you mean 'h100-")) << name;
+  }
+  EXPECT_THAT(getting("A40 40GB"), refuses("Did you mean 'a40'?"));
+  for (const char* name : {"b100", "rtx-4010", "v200-sxm2-16gb"}) {
+    EXPECT_THAT(getting(name), refuses("'. 'wavecast devices' lists")) << name;
   }
 }
 

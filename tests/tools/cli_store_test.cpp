@@ -102,7 +102,7 @@ TEST_F(Cli, PredictMsNamesWhatItGuessesAndRefusesWhatIsWrong) {
     return refusal({"query", "SELECT predict_ms(" + arguments + ")"});
   };
   EXPECT_THAT(refused("'mm', '8x8 8x8'"), HasSubstr("takes op, inputs, dtype and gpu"));
-  EXPECT_THAT(refused("'mm', '8x8 8x8', 'bf16', 'h10'"), HasSubstr("Did you mean"));
+  EXPECT_THAT(refused("'mm', '8x8 8x8', 'bf16', 'h100-smx'"), HasSubstr("Did you mean"));
   EXPECT_THAT(refused("'mm', '8\",\"8', 'bf16', 't4'"),
               HasSubstr("'t4'): inputs '8\",\"8' is not a list of shapes"));
   EXPECT_THAT(refused("'mm', '8x8 8x8', 'bf16', 't4', '', 'sideways'"), HasSubstr("forward"));
