@@ -125,7 +125,12 @@ std::string excerpt(std::string_view cell) {
 
 CsvReader::CsvReader(std::string_view bytes, std::string name,
                      std::span<const std::string_view> required)
-    : name_(std::move(name)), text_(decode_text(bytes)) {
+    : CsvReader(bytes, std::move(name), required,
+                [](std::string_view, std::string_view) { return false; }) {}
+
+CsvReader::CsvReader(std::string_view bytes, std::string name,
+                     std::span<const std::string_view> required, StandsFor stands_for)
+    : name_(std::move(name)), text_(decode_text(bytes)), stands_for_(stands_for) {
   find_header(required);
 }
 
@@ -138,7 +143,11 @@ void CsvReader::find_header(std::span<const std::string_view> required) {
       if (take_record(rest, separator, columns_) != Flaw::kNone) continue;
       std::ranges::transform(columns_, columns_.begin(), column_name);
       std::vector<std::string_view> missing(required.begin(), required.end());
-      for (const std::string& column : columns_) std::erase(missing, column);
+      for (const std::string& heading : columns_) {
+        std::erase_if(missing, [&](std::string_view column) {
+          return heading == column || stands_for_(heading, column);
+        });
+      }
       if (missing.empty()) {
         separator_ = separator;
         offset_ = start;
@@ -165,7 +174,17 @@ CsvReader::Column CsvReader::column(std::string_view name) const {
                                  header_line_, name));
   }
   const auto found = std::ranges::find(columns_, name);
-  return found == columns_.end() ? Column() : Column(found - columns_.begin());
+  if (found != columns_.end()) return found - columns_.begin();
+  Column other;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    if (!stands_for_(columns_[i], name)) continue;
+    if (other) {
+      throw InputError(fmt::format("{}:{}: both '{}' and '{}' could be '{}'. Give one that name.",
+                                   name_, header_line_, columns_[*other], columns_[i], name));
+    }
+    other = i;
+  }
+  return other;
 }
 
 std::optional<std::string> CsvReader::unknown_columns(std::span<const std::string> known) const {

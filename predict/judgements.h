@@ -172,4 +172,15 @@ inline constexpr double kHookOps = 15;
 /// Libraries differ in what they overlap, and in the types that they exchange.
 inline constexpr double kUncheckedLayoutSigma = 0.1;
 
+// ---- Ties between a plan's options ----
+
+/// Of the variance of the surer option's error, the share that the other has too. On one GPU, other
+/// counts and layouts run nearly the same kernels. Between GPUs, what is shared is how far the
+/// model misjudges this workload's ops and software anywhere.
+inline constexpr double kSharedOnOneGpu = 0.9;
+inline constexpr double kSharedBetweenGpus = 0.5;
+
+/// Within this many deviations of their difference, two options swap places one time in four.
+inline constexpr double kTieSigmas = 0.674;
+
 }  // namespace wavecast::judged

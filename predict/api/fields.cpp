@@ -35,9 +35,10 @@ std::optional<Part> part_of(const std::optional<Whole>& whole, Part Whole::*part
   return whole ? std::optional(*whole.*part) : std::nullopt;
 }
 
-std::optional<std::string> provider_of(const PlanOption& option) {
-  if (!option.price || option.price->provider.empty()) return std::nullopt;
-  return option.price->provider;
+std::optional<std::string> text_of(const PlanOption& option, std::string Price::*part) {
+  std::optional<std::string> text = part_of(option.price, part);
+  if (text && text->empty()) text.reset();
+  return text;
 }
 
 std::optional<double> overhead_gb_of(const MemoryEstimate& memory) {
@@ -122,7 +123,7 @@ std::vector<ResultField> make_fields() {
     {"workload", "", {kPlan}, GET(row.plan->workload)},
     {"rank", "", {kPlan}, GET(row.option->rank), {{kOptions, "rank"}}},
     {"gpus", "", {kPlan}, GET(row.option->gpus), {{kOptions, "n"}}},
-    {"provider", "", {kPlan}, GET(provider_of(*row.option)), {{kOptions, "provider"}}},
+    {"provider", "", {kPlan}, GET(text_of(*row.option, &Price::provider)), {{kOptions, "provider"}}},
     {"price_per_hour", "money/hour", {kPlan}, GET(part_of(row.option->price, &Price::per_hour))},
     {"steps", "", {kPlan}, GET(row.option->steps)},
     {"hours", "hours", {kPlan}, GET(row.option->hours.value), {{kOptions, "time"}}},
@@ -140,6 +141,18 @@ std::vector<ResultField> make_fields() {
     {"ruled_out", "", {kPlan}, GET(is_ruled_out(*row.option))},
     {"concerns", "", {kPlan}, GET(row.option->concerns)},
     {"why_slower", "", {kPlan}, GET(row.option->why_slower)},
+    {"machine", "", {kPlan}, GET(text_of(*row.option, &Price::machine)), {{kOptions, "machine"}}},
+    {"min_gpus", "", {kPlan}, GET(part_of(row.option->price, &Price::min_gpus))},
+    {"max_gpus", "", {kPlan}, GET(part_of(row.option->price, &Price::max_gpus))},
+    {"interruptions_per_day", "1/day", {kPlan},
+     GET(part_of(row.option->price, &Price::interruptions_per_day))},
+    {"training_hours", "hours", {kPlan}, GET(row.option->training_hours)},
+    {"lost_hours", "hours", {kPlan}, GET(row.option->lost_hours)},
+    {"interruptions", "", {kPlan}, GET(row.option->interruptions)},
+    {"checkpoint_interval_hours", "hours", {kPlan}, GET(row.option->checkpoint_interval_hours),
+     {{kOptions, "save", {}, "every"}}},
+    {"energy_kwh", "kWh", {kPlan}, GET(row.option->energy_kwh),
+     {{kOptions, "energy", {}, "max kWh"}}},
 
     {"name", "", {kComparison}, GET(row.side->name)},
     {"step_measured", "", {kComparison}, GET(row.side->step_measured)},

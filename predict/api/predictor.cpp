@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <iterator>
 #include <stdexcept>
 
 #include "api/store_trouble.h"
 #include "wavecast/calibration.h"
+#include "wavecast/cloud.h"
 #include "wavecast/error.h"
 #include "wavecast/input.h"
 
@@ -58,6 +60,23 @@ std::vector<Device> compared_devices(const std::vector<Device>& named, const Wor
                      "`to=a100-sxm-80gb,h100-sxm`");
   }
   return {*origin, named[0]};
+}
+
+/// Of clouds' names that say less, or more, than the GPU that is predicted.
+std::vector<std::string> name_warnings(const std::vector<std::string>& names,
+                                       const Catalog& catalog, bool has_count) {
+  std::vector<std::string> warnings;
+  for (const std::string& name : names) {
+    const CloudName* cloud = catalog.find(name) == nullptr ? find_cloud_name(name) : nullptr;
+    if (cloud == nullptr) continue;
+    if (const auto doubt = cloud_name_doubt(name, catalog.get(name).id)) warnings.push_back(*doubt);
+    if (cloud->gpus > 1 && !has_count) {
+      warnings.push_back(
+          fmt::format("{0} has {1} x {2}, and this is one of them. For all, give `gpus={1}`.",
+                      cloud->name, *cloud->gpus, cloud->device));
+    }
+  }
+  return warnings;
 }
 
 /// None if there is no home folder to keep one in, either.
@@ -150,6 +169,9 @@ ForecastReport Predictor::forecast(Workload workload, const Extras& extras) cons
 
   ForecastReport result = forecast_report(workload, devices, how);
   Forecast& forecast = result.forecast;
+  result.usual_devices = named_.empty();
+  std::ranges::move(name_warnings(request_.to, catalog_, extras.parallelism.has_value()),
+                    std::back_inserter(forecast.warnings));
   if (extras.ops) result.ops = group_ops(workload, forecast);
   if (extras.largest_batch) {
     result.largest_batches =

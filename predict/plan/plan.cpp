@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "forecast/forecast.h"
 #include "passes/passes.h"
@@ -18,40 +21,9 @@
 namespace wavecast {
 namespace {
 
-constexpr double kMsPerHour = 3.6e6;
-
 constexpr auto kConcernNames = std::to_array<std::string_view>(
     {"out_of_memory", "unsupported_dtype", "late", "over_budget", "no_price", "tight_memory",
-     "unknown_memory", "may_be_late", "may_be_over_budget"});
-
-Ranged times(const Ranged& figure, double factor) {
-  return {figure.value * factor, figure.low * factor, figure.high * factor};
-}
-
-/// In the order of their declaration, which puts the gravest first.
-std::vector<Concern> concerns_about(const PlanOption& option, const PlanOptions& options) {
-  std::vector<Concern> concerns;
-  const auto note = [&](bool holds, Concern concern) {
-    if (holds) concerns.push_back(concern);
-  };
-  const auto hold_to = [&](const Ranged& figure, double limit, Concern over, Concern may_be_over) {
-    note(figure.high > limit, figure.value > limit ? over : may_be_over);
-  };
-  const Fits fits = option.prediction.memory.fits;
-  note(fits == Fits::kNo, Concern::kOutOfMemory);
-  note(fits == Fits::kTight, Concern::kTightMemory);
-  note(fits == Fits::kUnknown, Concern::kUnknownMemory);
-  note(!option.prediction.unsupported_dtypes.empty(), Concern::kUnsupportedDtype);
-  note(options.budget && !option.cost, Concern::kNoPrice);
-  if (options.deadline_hours) {
-    hold_to(option.hours, *options.deadline_hours, Concern::kLate, Concern::kMayBeLate);
-  }
-  if (options.budget && option.cost) {
-    hold_to(*option.cost, *options.budget, Concern::kOverBudget, Concern::kMayBeOverBudget);
-  }
-  std::ranges::sort(concerns);
-  return concerns;
-}
+     "unknown_memory", "may_be_late", "may_be_over_budget", "not_offered"});
 
 std::vector<Device> each_once(std::span<const Device> devices) {
   std::vector<Device> result;
@@ -67,6 +39,13 @@ void check_limit(std::optional<double> limit, std::string_view option) {
   }
 }
 
+void check_overhead(std::optional<double> hours, std::string_view option) {
+  constexpr double kYearHours = 8760;
+  if (hours && !(*hours >= 0 && *hours <= kYearHours)) {
+    throw InputError(fmt::format("{} is {} hours. Give a time from 0 to a year.", option, *hours));
+  }
+}
+
 void check_samples(std::optional<std::int64_t> count, std::string_view option) {
   if (count && (*count < 1 || *count > kMostBatch)) {
     throw InputError(
@@ -74,45 +53,43 @@ void check_samples(std::optional<std::int64_t> count, std::string_view option) {
   }
 }
 
+/// The options of each count of each GPU. Ops are timed once for all the counts.
+void add_counts(const Graph& step, const std::set<int>& counts, std::span<const Device> devices,
+                const PlanOptions& options, Plan& result) {
+  std::vector<Layout> layouts;
+  for (const int gpus : counts) {
+    Parallelism parallelism = options.parallelism;
+    parallelism.gpus = gpus;
+    layouts.emplace_back(step, parallelism, options.predict.host, options.predict.schedule);
+  }
+  std::vector<Forecast> forecasts = predict_layouts(step, layouts, devices, options.predict);
+  const BatchMarks marks = mark_batch(step);
+  for (std::size_t k = 0; k < layouts.size(); ++k) {
+    Forecast& forecast = forecasts[k];
+    const Parallelism parallelism = layouts[k].parallelism().value_or(Parallelism());
+    Footprint footprint(layouts[k].graph(), parallelism, marks);
+    for (std::size_t i = 0; i < devices.size(); ++i) {
+      PlanOption option = timed_option(std::move(forecast.predictions[i]), parallelism.gpus,
+                                       parallelism.dp(), result.length);
+      option.largest_batch = footprint.largest_batch(devices[i]);
+      add_option(std::move(option), devices[i], forecast.warnings, options, result);
+    }
+  }
+}
+
 }  // namespace
-
-PlanOption timed_option(Prediction prediction, int gpus, int sharers, const RunLength& length) {
-  const Ranged step_ms{prediction.step_ms, prediction.step_ms_low, prediction.step_ms_high};
-  const auto rate_per_s = [&](std::optional<double> per_step) -> std::optional<double> {
-    if (!per_step || step_ms.value <= 0) return std::nullopt;
-    return *per_step * sharers * 1000 / step_ms.value;
-  };
-  PlanOption option{
-      .prediction = std::move(prediction), .gpus = gpus, .steps = steps_on(sharers, length)};
-  option.hours = times(step_ms, static_cast<double>(option.steps) / kMsPerHour);
-  option.samples_per_s = rate_per_s(length.samples_per_step);
-  option.tokens_per_s = rate_per_s(length.tokens_per_step);
-  return option;
-}
-
-void add_option(const PlanOption& option, std::span<const std::string> warnings,
-                const PlanOptions& options, Plan& plan) {
-  const PriceList& list = options.prices != nullptr ? *options.prices : PriceList::builtin();
-  const std::size_t before = plan.options.size();
-  for (const Price& price : list.prices) {
-    if (price.device != option.prediction.device) continue;
-    PlanOption& priced = plan.options.emplace_back(option);
-    priced.price = price;
-    priced.cost = times(option.hours, option.gpus * price.per_hour);
-  }
-  if (plan.options.size() == before) plan.options.push_back(option);
-  for (PlanOption& added : std::span(plan.options).subspan(before)) {
-    added.concerns = concerns_about(added, options);
-  }
-  for (const std::string& warning : warnings) {
-    if (std::ranges::count(plan.warnings, warning) == 0) plan.warnings.push_back(warning);
-  }
-}
 
 void check(const PlanOptions& options) {
   check_length(options.length);
   check_limit(options.deadline_hours, "`deadline=`");
   check_limit(options.budget, "`budget=`");
+  check_overhead(options.overheads.startup_hours, "`startup=`");
+  check_overhead(options.overheads.checkpoint_hours, "`checkpoint_time=`");
+  const std::optional<double> interval_hours = options.overheads.checkpoint_interval_hours;
+  check_overhead(interval_hours, "`checkpoint_interval=`");
+  if (interval_hours && *interval_hours * 3600 < 0.5) {
+    throw InputError("`checkpoint_interval=` is under a second. Give the time between two.");
+  }
   if (options.gpus.empty() || std::ranges::min(options.gpus) < 1) {
     throw InputError("`gpus=` takes counts of 1 or more, such as 1,2,4,8.");
   }
@@ -132,30 +109,13 @@ Plan plan(const Workload& workload, std::span<const Device> destinations,
   check(options);
   const std::vector<Device> devices = each_once(destinations);
   if (options.global_batch) return searched_plan(workload, devices, options);
-  Plan result{.workload = workload.name,
-              .length = complete_length(options.length, workload),
-              .rank_by = options.rank_by};
+  Plan result = empty_plan(workload, complete_length(options.length, workload), options);
+  result.warnings = step_size_warnings(options.length, workload);
 
   const Graph step = fused(Graph(workload));
-  std::vector<Layout> layouts;
-  for (const int gpus : std::set(options.gpus.begin(), options.gpus.end())) {
-    Parallelism parallelism = options.parallelism;
-    parallelism.gpus = gpus;
-    layouts.emplace_back(step, parallelism, options.predict.host, options.predict.schedule);
-  }
-  std::vector<Forecast> forecasts = predict_layouts(step, layouts, devices, options.predict);
-  const BatchMarks marks = mark_batch(step);
-  for (std::size_t k = 0; k < layouts.size(); ++k) {
-    Forecast& forecast = forecasts[k];
-    const Parallelism parallelism = layouts[k].parallelism().value_or(Parallelism());
-    Footprint footprint(layouts[k].graph(), parallelism, marks);
-    for (std::size_t i = 0; i < devices.size(); ++i) {
-      PlanOption option = timed_option(std::move(forecast.predictions[i]), parallelism.gpus,
-                                       parallelism.dp(), result.length);
-      option.largest_batch = footprint.largest_batch(devices[i]);
-      add_option(option, forecast.warnings, options, result);
-    }
-  }
+  std::map<std::set<int>, std::vector<Device>> by_counts;
+  for (const Device& device : devices) by_counts[counts_of(device, options)].push_back(device);
+  for (const auto& [counts, alike] : by_counts) add_counts(step, counts, alike, options, result);
   rank_options(result);
   return result;
 }
@@ -165,7 +125,18 @@ const PlanOption* recommendation(const Plan& plan) {
   return &plan.options.front();
 }
 
-bool rules_out(Concern concern) { return concern <= Concern::kOverBudget; }
+bool same_step(const PlanOption& one, const PlanOption& other) {
+  const auto key = [](const PlanOption& option) {
+    const StepLayout& layout = option.prediction.layout;
+    return std::tie(option.gpus, option.prediction.device, layout.strategy, layout.tp, layout.pp,
+                    layout.cp, layout.ep, layout.batch, layout.accumulation, layout.checkpointing);
+  };
+  return key(one) == key(other);
+}
+
+bool rules_out(Concern concern) {
+  return concern <= Concern::kOverBudget || concern == Concern::kNotOffered;
+}
 
 bool is_ruled_out(const PlanOption& option) {
   return std::ranges::any_of(option.concerns, rules_out);

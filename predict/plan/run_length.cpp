@@ -78,6 +78,32 @@ RunLength complete_length(RunLength length, const Workload& workload) {
   return length;
 }
 
+std::vector<std::string> step_size_warnings(const RunLength& length, const Workload& workload) {
+  if (!length.samples_per_step && !length.tokens_per_step) return {};
+  const Facts facts = facts_of(workload);
+  const RunLength own = complete_length({}, workload);
+  std::vector<std::string> warnings;
+  const auto hold = [&](std::optional<double> RunLength::*size, std::string_view unit) {
+    const std::optional<double> given = length.*size;
+    const std::optional<double> recorded = own.*size;
+    if (!given || given == recorded) return;
+    if (recorded) {
+      warnings.push_back(fmt::format(
+          "`{0}_per_step={1}` is not the {2} {0} that the predicted step takes, so a run in {0} "
+          "gets {3:.3g} times the steps and cost. Leave it out, unless the rest is padding.",
+          unit, *given, *recorded, *recorded / *given));
+    } else if (facts.batch_was || facts.accumulation) {
+      warnings.push_back(fmt::format(
+          "`{0}_per_step={1}` is taken to be the step's size after `batch=` and `accumulation=`. "
+          "If it is the size as recorded, scale it by them, or the hours and costs are wrong.",
+          unit, *given));
+    }
+  };
+  hold(&RunLength::samples_per_step, "samples");
+  hold(&RunLength::tokens_per_step, "tokens");
+  return warnings;
+}
+
 std::int64_t steps_on(int gpus, const RunLength& length) {
   double steps = length.steps.value_or(0);
   if (!length.steps) {

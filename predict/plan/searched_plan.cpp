@@ -88,26 +88,27 @@ struct Contest {
 Plan searched_plan(const Workload& workload, std::span<const Device> devices,
                    const PlanOptions& options) {
   const SearchSpace space = space_for(workload, options);
-  Plan result{.workload = workload.name,
-              .length = length_of_updates(options.length, workload, space),
-              .rank_by = options.rank_by,
-              .global_batch = space.global_batch};
+  Plan result = empty_plan(workload, length_of_updates(options.length, workload, space), options);
   Trials trials(workload, space, options.predict);
   const auto add = [&](const Trial& trial, std::optional<std::string> why_slower) {
     PlanOption option =
         timed_option(trial.prediction, trial.candidate.parallelism.gpus, 1, result.length);
     option.why_slower = std::move(why_slower);
-    add_option(option, trial.warnings, options, result);
+    const Device& device = *std::ranges::find(devices, trial.prediction.device, &Device::id);
+    add_option(std::move(option), device, trial.warnings, options, result);
   };
 
   std::deque<Bounds> bounds;
   for (const Device& device : devices) bounds.emplace_back(trials, device);
   std::deque<Contest> contests;
   std::vector<std::string> refusals;
-  for (const int gpus : std::set(options.gpus.begin(), options.gpus.end())) {
+  std::set<int> counts;
+  for (const Device& device : devices) counts.merge(counts_of(device, options));
+  for (const int gpus : counts) {
     const std::vector<Candidate> candidates = space.candidates(gpus);
     if (candidates.empty()) refusals.push_back(space.refusal(gpus));
     for (std::size_t i = 0; i < devices.size() && !candidates.empty(); ++i) {
+      if (!counts_of(devices[i], options).contains(gpus)) continue;
       Search search(candidates, trials, bounds[i], devices[i]);
       Trial winner = search.best();
       add(winner, std::nullopt);

@@ -3,17 +3,19 @@
 #include "wavecast/fields.h"
 #include "wavecast/input.h"
 #include "wavecast/predictor.h"
+#include "wavecast/spellings.h"
 
 namespace wavecast::python {
 namespace {
 
-WhatIf what_if_of(std::optional<std::int64_t> batch, std::optional<PrecisionMode> precision,
+WhatIf what_if_of(std::optional<std::int64_t> batch, const std::optional<std::string>& precision,
                   std::optional<AttentionBackend> attention,
                   std::optional<Checkpointing> checkpointing,
                   std::optional<std::int64_t> accumulation, std::optional<CompileMode> compile) {
   return {.batch = batch,
           .attention = attention,
-          .precision_mode = precision,
+          .precision_mode =
+              precision ? std::optional(parse_precision(*precision, "`precision=`")) : std::nullopt,
           .checkpointing = checkpointing,
           .accumulation = accumulation,
           .compile = compile};
@@ -110,13 +112,6 @@ void bind_predictions(nb::module_& module) {
       .value("default", Tf32::kDefault)
       .value("on", Tf32::kOn)
       .value("off", Tf32::kOff);
-  nb::enum_<PrecisionMode>(module, "Precision")
-      .value("fp32", PrecisionMode::kFp32)
-      .value("fp16", PrecisionMode::kFp16)
-      .value("bf16", PrecisionMode::kBf16)
-      .value("pure-bf16", PrecisionMode::kPureBf16)
-      .value("mixed-bf16", PrecisionMode::kMixedBf16)
-      .value("fp8", PrecisionMode::kFp8);
   nb::enum_<Checkpointing>(module, "Checkpointing")
       .value("full", Checkpointing::kFull)
       .value("selective", Checkpointing::kSelective);

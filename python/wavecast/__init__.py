@@ -33,6 +33,7 @@ __all__ = [
     "devices",
     "load",
     "plan",
+    "plan_team",
     "query",
     "track",
 ]
@@ -40,7 +41,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ._compare import Comparison, compare
     from ._native import version as __version__
-    from ._plan import Plan, PlanOption, plan
+    from ._plan import Plan, PlanOption, plan, plan_team
     from ._results import Forecast, Prediction, Table
     from ._store import Store, query
     from ._track import track

@@ -25,12 +25,6 @@ class Tf32(enum.Enum):
     on = 1
     off = 2
 
-class Precision(enum.Enum):
-    fp32 = ...
-    fp16 = ...
-    bf16 = ...
-    fp8 = ...
-
 class Checkpointing(enum.Enum):
     full = ...
     selective = ...
@@ -56,16 +50,17 @@ class RankBy(enum.Enum):
     cost = 0
     time = 1
 
-class RunLength:
-    def __init__(
+class Team:
+    @staticmethod
+    def load(path: _Path, /) -> Team: ...
+    def add(
         self,
-        steps: float | None,
-        samples: float | None,
-        tokens: float | None,
-        dataset_size: float | None,
-        epochs: float | None,
-        samples_per_step: float | None,
-        tokens_per_step: float | None,
+        input: _Path,
+        workload: Workload | None,
+        origin: str | None,
+        name: str,
+        place: str,
+        options: dict[str, str],
         /,
     ) -> None: ...
 
@@ -99,7 +94,7 @@ def load_all(file: _Path, origin: str | None, /) -> list[Workload]: ...
 def parse(text: str, name: str, /) -> Workload: ...
 def what_if(
     batch: int | None,
-    precision: Precision | None,
+    precision: str | None,
     attention: Attention | None,
     checkpointing: Checkpointing | None,
     accumulation: int | None,
@@ -156,11 +151,10 @@ def with_degrees(
     /,
 ) -> Parallelism: ...
 def plan_options(
-    length: RunLength,
+    quantities: dict[str, str],
     gpus: Sequence[int],
+    usual_gpus: bool,
     parallelism: Parallelism,
-    deadline_hours: float | None,
-    budget: float | None,
     rank_by: RankBy,
     /,
 ) -> PlanOptions: ...
@@ -168,11 +162,12 @@ def with_global_batch(
     options: PlanOptions, global_batch: int | None, given: Sequence[str], /
 ) -> PlanOptions: ...
 def plan(
-    inputs: Sequence[Workload | _Path],
+    team: Team,
     origin: str | None,
     request: Request,
     options: PlanOptions,
-    prices: _Path | None,
+    price_file: _Path | None,
+    price_text: str | None,
     /,
 ) -> Report: ...
 def compare(a: Workload, b: Workload | None, request: Request, /) -> Report: ...

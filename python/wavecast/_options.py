@@ -1,9 +1,10 @@
 """Keyword arguments, on their way to the native module."""
 
+import datetime
 import enum
 import numbers
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from . import _native
@@ -11,7 +12,7 @@ from ._errors import InputError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Tf32: TypeAlias = Literal["default", "on", "off"] | bool
-Precision: TypeAlias = Literal["fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"]
+Precision: TypeAlias = Literal["fp32", "fp16", "bf16", "pure-bf16", "mixed-bf16", "fp8"] | str
 Checkpointing: TypeAlias = Literal["full", "selective"] | bool
 Optimizer: TypeAlias = Literal["sgd", "adam", "adamw", "fused-adamw", "adamw-8bit"]
 Quantization: TypeAlias = Literal["nf4"]
@@ -19,6 +20,9 @@ Compile: TypeAlias = Literal["default", "reduce-overhead"] | bool
 Attention: TypeAlias = Literal["flash", "cudnn", "efficient", "math"]
 Host: TypeAlias = Literal["fast", "typical", "slow"] | float
 Strategy: TypeAlias = Literal["ddp", "zero1", "zero2", "fsdp", "hsdp"]
+Count: TypeAlias = float | str
+Duration: TypeAlias = str | datetime.timedelta
+Prices: TypeAlias = AnyPath | Mapping[str, Any] | Iterable[Any]
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
@@ -60,17 +64,21 @@ class PredictOptions(StepOptions, total=False):
 
 
 class PlanOptions(StepOptions, total=False):
-    steps: float | None
-    samples: float | None
-    tokens: float | None
-    epochs: float | None
-    dataset_size: float | None
-    samples_per_step: float | None
-    tokens_per_step: float | None
+    steps: Count | None
+    samples: Count | None
+    tokens: Count | None
+    epochs: Count | None
+    dataset_size: Count | None
+    samples_per_step: Count | None
+    tokens_per_step: Count | None
     gpus: int | Iterable[int]
-    prices: AnyPath | None
-    deadline: float | None
-    budget: float | None
+    global_batch: int | None
+    prices: Prices | None
+    deadline: float | Duration | None
+    budget: float | str | None
+    startup: Duration | None
+    checkpoint_time: Duration | None
+    checkpoint_interval: Duration | None
     rank_by: Literal["cost", "time"]
 
 
@@ -79,6 +87,7 @@ _KINDS: dict[str, Any] = {
     "a number": numbers.Real,
     "a string": str,
     "a string or a number": str | numbers.Real,
+    "a duration": str | numbers.Real | datetime.timedelta,
     "a path": str | os.PathLike,
     "a workload or a path": str | os.PathLike,  # Once it is known to be no workload.
 }
@@ -128,7 +137,7 @@ def native_what_if(
     compile: Compile | None,
 ) -> _native.WhatIf:
     expect("a whole number", batch=batch, accumulation=accumulation)
-    mode = None if precision is None else chosen(_native.Precision, "precision", precision)
+    mode = None if precision is None else str(precision)  # It may be a torch.dtype.
     backend = None if attention is None else chosen(_native.Attention, "attention", attention)
     word = ("full" if checkpointing else None) if isinstance(checkpointing, bool) else checkpointing
     recomputed = None if word is None else chosen(_native.Checkpointing, "checkpointing", word)

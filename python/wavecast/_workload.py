@@ -161,6 +161,13 @@ class Workload:
 
         return plan(self, to, **options)
 
+    def renamed(self, name: str) -> "Workload":
+        """The same step under another name, which reports then use."""
+        expect("a string", optional=False, name=name)
+        if not name.strip():
+            raise InputError("name='': give the workload a name.")
+        return Workload(self._native.renamed(name))
+
     def save(self, path: AnyPath) -> None:
         """Writes a workload file, which `load` and every command read."""
         expect("a path", optional=False, path=path)

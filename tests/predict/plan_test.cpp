@@ -18,6 +18,10 @@ PriceList price_rows(const std::string& rows) {
   return PriceList::parse("gpu,price_per_hour,provider\n" + rows, "prices.csv");
 }
 
+auto is_price(const char* device, double per_hour, const char* provider) {
+  return testing::FieldsAre(device, per_hour, provider, 1, std::nullopt, 0, "", 1);
+}
+
 Plan plan_on(const std::vector<std::string>& ids, const PlanOptions& options) {
   std::vector<Device> devices(ids.size());
   std::ranges::transform(ids, devices.begin(), gpu);
@@ -102,13 +106,31 @@ TEST(Ranking, TiesDoNotChainAndWhatIsRuledOutBeatsNothing) {
   const std::vector options{made_up_option("big", 1, 1, {Concern::kOutOfMemory}),
                             made_up_option("late", 99, 2, {Concern::kLate}),
                             made_up_option("unpriced", 4, std::nullopt),
-                            made_up_option("c", 5, 130),
-                            made_up_option("b", 20, 115),
+                            made_up_option("c", 5, 108),
+                            made_up_option("b", 20, 104),
                             made_up_option("a", 10, 100)};
   EXPECT_THAT(standings(options, RankBy::kCost),
               ElementsAre("a 1*", "b 1", "c 3*", "unpriced 0*", "late 0", "big 0"));
   EXPECT_THAT(standings(options, RankBy::kTime),
               ElementsAre("unpriced 1*", "c 2*", "a 3*", "b 4", "late 0", "big 0"));
+}
+
+TEST(Ranking, ATieRestsOnTheErrorThatIsNotShared) {
+  const auto with_gpus = [](int gpus, PlanOption option) {
+    option.gpus = gpus;
+    return option;
+  };
+  // All their ranges overlap.
+  EXPECT_THAT(standings({made_up_option("a", 9, 100), made_up_option("b", 9, 101),
+                         made_up_option("b", 9, 102), with_gpus(2, made_up_option("b", 9, 103)),
+                         with_gpus(4, made_up_option("b", 9, 106)), made_up_option("c", 9, 115)},
+                        RankBy::kCost),
+              ElementsAre("a 1*", "b 1", "b 3", "b 3", "b 5", "c 6"));
+  PlanOption cheap = made_up_option("cheap", 9, 71);
+  PlanOption dear = made_up_option("dear", 9, 278);
+  cheap.cost = {71, 35, 170};
+  dear.cost = {278, 115, 680};
+  EXPECT_THAT(standings({cheap, dear}, RankBy::kCost), ElementsAre("cheap 1*", "dear 2"));
 }
 
 TEST(Ranking, FallsBackOnTimeWithoutPrices) {
@@ -123,9 +145,12 @@ TEST(Prices, AreReadAsPeopleWriteThem) {
                            "GPU,Price per hour\r\nNVIDIA H100 80GB HBM3,$2.49\r\n",
                            "gpu;price_per_hour\nh100-sxm;2,49 €\n",
                            "gpu,price_per_hour\nh100-sxm,\"2,49\"\nh100-sxm,2.49\nl4,\n",
+                           "GPU,Price\nnvidia-h100-mega-80gb,2.49\n",
+                           "Instance type,Price ($/hr)\nH100 SXM 80G,2.49\n",
+                           "gpu,price,price_per_hour\nh100-sxm,99,2.49\n",
                            "price_per_hour\tgpu\nCHF 2.49/hr\tH100-SXM\n"}) {
     EXPECT_THAT(PriceList::parse(file, "prices.csv").prices,
-                ElementsAre(testing::FieldsAre("h100-sxm", 2.49, "")))
+                ElementsAre(is_price("h100-sxm", 2.49, "")))
         << file;
   }
   EXPECT_EQ(price_rows("l4,1 USD\nt4,$2\na10,3\n").currency, "$");
@@ -133,7 +158,7 @@ TEST(Prices, AreReadAsPeopleWriteThem) {
 
 TEST(Prices, LeaveOutAGpuThatCannotBeTold) {
   const PriceList list = price_rows("l4,1,North\na100,2\n");
-  EXPECT_THAT(list.prices, ElementsAre(testing::FieldsAre("l4", 1, "North")));
+  EXPECT_THAT(list.prices, ElementsAre(is_price("l4", 1, "North")));
   EXPECT_THAT(list.warnings,
               ElementsAre(testing::AllOf(HasSubstr("prices.csv:3"), HasSubstr("a100-sxm-80gb"))));
 }
@@ -146,6 +171,27 @@ TEST(Prices, RefuseWhatCouldBeMisread) {
         << row;
   }
   EXPECT_THAT([] { return price_rows(""); }, ThrowsMessage<InputError>(HasSubstr("no prices")));
+}
+
+TEST(Prices, RefuseHeadingsAndTermsThatCouldBeMisread) {
+  for (const auto& [file, message] :
+       {std::pair{"gpu,price per month\nl4,900", "no header with a column 'price_per_hour'"},
+        {"gpu,price,cost\nl4,1,2", "both 'price' and 'cost'"},
+        {"gpu,price_eur\nl4,$1", "is not in €"},
+        {"gpu,price,min_gpus,max_gpus\nl4,1,8,4", "p.csv:2: max_gpus '4' is below"},
+        {"gpu,price,min_gpus\nl4,1,0", "p.csv:2: min_gpus '0'"},
+        {"gpu,price,interruptions_per_day\nl4,1,-1", "p.csv:2: interruptions_per_day"}}) {
+    EXPECT_THAT([text = file] { return PriceList::parse(text, "p.csv"); },
+                ThrowsMessage<InputError>(HasSubstr(message)));
+  }
+}
+
+TEST(Prices, OfAMachineAreForAllItsGpusUnlessTheHeadingSaysOtherwise) {
+  const auto per_hour = [](const std::string& heading) {
+    return PriceList::parse("gpu," + heading + "\np4d.24xlarge,32", "p.csv").prices.at(0).per_hour;
+  };
+  EXPECT_EQ(per_hour("price_per_hour"), 4);
+  EXPECT_EQ(per_hour("USD per GPU hour"), 32);
 }
 
 TEST(Prices, TheBuiltInOnesAreDatedAndKnownToTheCatalog) {

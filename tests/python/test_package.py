@@ -43,7 +43,8 @@ def test_the_declared_fields_are_those_of_the_json():
         origin.measured,
     ]
     records += [forecast.baseline, forecast.what_if, forecast.parallelism, prediction.memory]
-    records.append(wavecast.plan(TINY, "l4", steps=1)[0])
+    plan = wavecast.plan(TINY, "l4", steps=1)
+    records += [plan[0], plan.total]
     records.append(wavecast.load("gpt2-small").predict(["l4"]).assumed)
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())
     for record in records:
@@ -146,9 +147,9 @@ def test_bad_arguments_are_refused():
         (lambda step: step.predict("l4", batch=2.5), "batch must be a whole number, not float"),
         (lambda step: step.predict("l4", gpus=[1, 8]), "gpus must be a whole number, not list"),
         (lambda step: step.predict("l4", db=3), "db must be a path"),
-        (lambda step: step.plan(tokens="10B"), "tokens must be a number, not str"),
+        (lambda step: step.plan(tokens=[1]), "tokens must be a string or a number, not list"),
         (lambda step: step.plan(steps=1, gpus="8"), "gpus must be a whole number, not str"),
-        (lambda step: step.plan(steps=1, prices={"l4": 1}), "prices must be a path"),
+        (lambda step: step.plan(steps=1, prices=3), "prices must be a path"),
         (lambda step: wavecast.plan([step, 3], steps=1), "inputs must be a workload or a path"),
         (lambda step: step.save(None), "path must be a path"),
         (lambda step: wavecast.capture(step), "takes a function, not Workload"),

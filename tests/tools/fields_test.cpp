@@ -47,8 +47,12 @@ TEST(Fields, EachEntryReachesEveryFormat) {
                   folder.write("prices.csv", "gpu,price_per_hour,provider\nl4,1,a\n"));
   planner.add(step);
   const PlanReport& plan = planner.report();
+  // One table has no room for every column.
+  Planner spot(predictor, {.length = {.steps = 1e5}},
+               folder.write("spot.csv", "gpu,price,interruptions_per_day\ng6.xlarge,1,2\n"));
+  spot.add(step);
   expect_every_field(ResultKind::kPlan, nlohmann::json::parse(to_json(plan))["options"][1],
-                     to_csv(plan), to_text(plan));
+                     to_csv(plan), to_text(plan) + to_text(spot.report()));
   EXPECT_THAT(to_text(plan), testing::HasSubstr("Give your own with --prices."));
   EXPECT_THAT(to_text(plan, Spelling::kKeywords),
               testing::HasSubstr("Give your own with prices=."));

@@ -177,3 +177,54 @@ def test_a_plan_of_the_whole_catalog_is_readable(browser, report, tmp_path, widt
     assert len(browser.each(".star", "1")) == len(unbeaten)
     priced = {f"1 x {option['device']}" for option in unbeaten if option["cost"]}
     assert set(browser.each("svg.wide .label.unbeaten", "e.textContent")) == priced != set()
+
+
+# Pairs of a label and a line that runs through it, found at points along the line.
+CROSSINGS = """[...document.querySelectorAll('svg.wide line:not(.grid)')].flatMap(line =>
+  [...document.querySelectorAll('svg.wide text.label')].filter(text => {
+    const box = text.getBBox();
+    return [...Array(200).keys()].some(i => {
+      const {x, y} = line.getPointAtLength(line.getTotalLength() * i / 199);
+      return box.x < x && x < box.x + box.width && box.y + 2 < y && y < box.y + box.height - 2;
+    });
+  }).map(text => text.textContent))"""
+
+
+def test_no_line_runs_through_a_label(browser, report, tmp_path):
+    (tmp_path / "ops").write_text("op,inputs\nmm,4096x4096 4096x4096\n")
+    gpus = ["--to", "l40s,a100-sxm-80gb,h100-sxm,h200,b200,rtx-4090", "--gpus", "1,2,4,8"]
+    work = ["--samples", "10M", "--samples-per-step", "1", "--deadline", "2h", "--budget", "20"]
+    browser.open(report("plan", "ops", *gpus, *work))
+    assert len(browser.each("svg.wide .label", "1")) >= 8
+    assert len(browser.each("svg.wide .limit", "1")) == 2
+    assert browser.value(CROSSINGS) == []
+
+
+def test_a_plan_opens_with_its_choice_and_shows_no_folder(browser, report, tmp_path):
+    prices = tmp_path / "my prices" / "prices.csv"
+    prices.parent.mkdir()
+    prices.write_text("gpu,price\nl4,1\nmi300x,2\n")
+    words = ["--steps", "1M", "--gpus", "2", "--prices", prices]
+    browser.open(report("plan", "lstm", *words))
+    assert browser.value("document.querySelector('main').firstElementChild.tagName") == "HEADER"
+    text = browser.value("document.body.innerText")
+    assert "prices.csv:3: the price is left out" in text and "my prices" not in text
+    assert "in the prices' currency" in browser.each(".verdict", "e.innerText")[0]
+    assert "DDP" in browser.each(".tile b", "e.innerText")
+    headings = browser.each("h2", "e.innerText")
+    assert headings.index("Assumptions") < headings.index("Warnings")
+    assert headings.index("Warnings") < headings.index("Time against cost")
+
+    browser.open(report("plan", "lstm", tmp_path / "absent.json", "lstm", *words, status=2))
+    assert browser.each("h1", "e.innerText") == ["3 workloads", "lstm", "lstm (2)"]
+    assert browser.each(".verdict", "e.innerText")[0].startswith("For 2 of 3 workloads")
+    assert str(tmp_path) not in browser.value("document.body.innerText")
+
+
+def test_a_headline_names_no_gpu_that_was_not_asked_for(browser, report, tmp_path):
+    (tmp_path / "ops").write_text("op,inputs,device,time_ms\nmm,4096x4096 4096x4096,t4,35\n")
+    browser.open(report("predict", "ops"))
+    (verdict,) = browser.each(".verdict", "e.innerText")
+    assert "ms on t4." in verdict and "b200" not in verdict
+    browser.open(report("predict", "ops", "--to", "l4,b200"))
+    assert "ms on b200" in browser.each(".verdict", "e.innerText")[0]

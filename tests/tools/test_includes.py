@@ -24,7 +24,7 @@ PUBLIC = {
     "simulate": "memory timeline",
     "fit": "calibration",
     "forecast": "predict tracking what_if",
-    "plan": "plan prices",
+    "plan": "plan prices spellings",
 }
 
 

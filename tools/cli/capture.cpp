@@ -7,6 +7,7 @@
 #include "cli/python.h"
 #include "cli/shared/input.h"
 #include "report/forecast.h"
+#include "wavecast/spellings.h"
 #include "wavecast/text.h"
 
 namespace wavecast::cli {
@@ -69,6 +70,9 @@ void add_capture(CLI::App& app) {
   option("--size", "N", "The images' height and width (default: the model's)");
   option("--seq-len", "N", "Tokens per sequence (default: 1024, or the model's limit)");
   option("--precision", "fp32|fp16|bf16|pure-bf16", "fp16 and bf16 are autocast (default: fp32)");
+  parser.get_option("--precision")->transform([](const std::string& text) {
+    return std::string(to_string(parse_precision(text, "--precision")));
+  });
   option("--optimizer", "sgd|adam|adamw|fused-adamw", "SGD has momentum (default: adamw)");
   flag("--channels-last", "Keep images and filters in channels-last order");
   flag("--checkpointing", "Recompute activations in the backward pass");

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include <fmt/format.h>
-#include "wavecast/text.h"
+#include "wavecast/error.h"
+#include "wavecast/spellings.h"
 
 namespace wavecast::cli {
 namespace {
@@ -40,9 +41,12 @@ void add_recipe_options(CLI::App& parser, Recipe& recipe) {
 
 CLI::Validator whole_number() {
   const auto read = [](std::string& text) -> std::string {
-    const std::optional<std::int64_t> number = parse_number<std::int64_t>(trim(text));
-    if (!number) return fmt::format("'{}' is not a whole number", text);
-    text = std::to_string(*number);
+    try {
+      text = std::to_string(parse_whole_number(text, "the value"));
+    } catch (const InputError& error) {
+      const std::string_view message = error.what();
+      return std::string(message.substr(0, message.size() - 1));  // Its caller adds the full stop.
+    }
     return "";
   };
   return {read, ""};
@@ -119,13 +123,14 @@ void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   parser.add_option("--batch", what_if.batch, "What if each GPU's batch were of this size")
       ->transform(whole_number())
       ->type_name("N");
-  using enum PrecisionMode;
-  std::vector<std::pair<std::string, std::optional<PrecisionMode>>> modes;
-  for (const PrecisionMode mode : {kFp32, kFp16, kBf16, kPureBf16, kMixedBf16, kFp8}) {
-    modes.emplace_back(to_string(mode), mode);
-  }
-  add_choice(parser, "--precision", what_if.precision_mode, modes,
-             "What if the step ran in this precision; fp16 and bf16 are autocast");
+  const auto set_precision = [&what_if](const std::string& text) {
+    what_if.precision_mode = parse_precision(text, "--precision");
+  };
+  parser
+      .add_option_function<std::string>(
+          "--precision", set_precision,
+          "What if the step ran in this precision; fp16 and bf16 are autocast")
+      ->option_text("fp32|fp16|bf16|pure-bf16|mixed-bf16|fp8");
   // As a flag it takes a value only after "=", and so leaves the next argument alone.
   parser.add_flag("--checkpointing")
       ->description("What if backward recomputed each layer, or all but its products and attention")

@@ -24,7 +24,14 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
 /// What all the figures rest on.
 std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& plan);
 
-/// "8 x h100-sxm", with any provider in brackets.
+/// Whether the report opens with the choice for each workload, and their total.
+bool has_several_inputs(const PlanReport& report);
+std::string total_sentence(const PlanReport& report);
+
+/// What the total leaves out, and how sure it is.
+std::vector<std::string> total_notes(const PlanReport& report);
+
+/// "8 x h100-sxm", with any provider, machine type and "spot" in brackets.
 std::string option_name(const PlanOption& option);
 
 /// "fsdp dp64 tp8 2x8 full": the strategy, the degrees, batch x accumulation, and checkpointing.
@@ -44,6 +51,15 @@ std::string figure_text(double figure);
 
 /// "$1,240", "3.50 EUR", or the bare number.
 std::string money_text(double amount, const std::string& currency);
+
+/// The same in a sentence, where a bare number would not read as a cost.
+std::string cost_words(double amount, const std::string& currency);
+
+/// "45 seconds", "12 minutes" or "3.5 hours".
+std::string duration_words(double hours);
+
+/// The part of `to_text` that opens a report of several inputs.
+std::string total_text(const PlanReport& report, Spelling spelling);
 
 std::string to_text(const PlanReport& report, Spelling spelling = Spelling::kFlags);
 std::string to_json(const PlanReport& report, Spelling spelling = Spelling::kFlags);

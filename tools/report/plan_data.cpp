@@ -57,7 +57,20 @@ Json summary_json(const PlanReport& report, const Plan& plan, Spelling spelling)
           {"assumptions", spelled(plan_assumptions(report, plan), spelling)},
           {"warnings", spelled(plan.warnings, spelling)},
           {"global_batch", optional_json(plan.global_batch)},
-          {"settings", settings_json(plan, spelling)}};
+          {"settings", settings_json(plan, spelling)},
+          {"deadline_hours", optional_json(plan.deadline_hours)},
+          {"budget", optional_json(plan.budget)},
+          {"choice", recommendation(plan) != nullptr
+                         ? field_json(option_fields(), rows_of(plan).front())
+                         : Json()}};
+}
+
+Json total_json(const PlanReport& report) {
+  const PlanTotal total = total_of(report);
+  return {{"cost", total.cost.value},     {"cost_low", total.cost.low},
+          {"cost_high", total.cost.high}, {"hours", total.hours},
+          {"gpu_hours", total.gpu_hours}, {"energy_kwh", total.energy_kwh},
+          {"left_out", total.left_out},   {"unpriced", total.unpriced}};
 }
 
 }  // namespace
@@ -75,6 +88,7 @@ std::string to_json(const PlanReport& report, Spelling spelling) {
   }
   return dump({{"schema", kPlanSchema},
                {"workloads", workloads},
+               {"total", total_json(report)},
                {"currency", report.currency.empty() ? Json() : Json(report.currency)},
                {"price_source", report.price_source},
                {"options", options_json(report)},

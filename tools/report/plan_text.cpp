@@ -12,12 +12,17 @@ namespace wavecast::report {
 namespace {
 
 /// The columns that give way, in this order, until the table fits the page.
-constexpr std::array<std::string_view, 6> kSpareColumns{"MFU",   "speed",  "cost range",
-                                                        "batch", "memory", "range"};
+constexpr auto kSpareColumns = std::to_array<std::string_view>(
+    {"energy", "MFU", "speed", "cost range", "batch", "memory", "save", "range"});
 constexpr std::size_t kWidestProvider = 12;
 
+/// Of each plan among several.
+constexpr std::size_t kMostOptionsShown = 12;
+
+/// Options of one rank are neighbours.
 bool is_tied(const PlanOption& option, const Plan& plan) {
-  return option.rank && std::ranges::count(plan.options, option.rank, &PlanOption::rank) > 1;
+  return option.rank && ((&option != &plan.options.front() && (&option - 1)->rank == option.rank) ||
+                         (&option != &plan.options.back() && (&option + 1)->rank == option.rank));
 }
 
 bool is_near_a_limit(const PlanOption& option) {
@@ -60,26 +65,33 @@ void drop_columns(Table& table, const auto& is_unwanted) {
   }
 }
 
-Table option_table(const PlanReport& report, const Plan& plan) {
+Table option_table(const PlanReport& report, const Plan& plan, std::size_t shown) {
   const RunLength& length = plan.length;
   const bool in_tokens = length.tokens_per_step && !length.samples && !length.dataset_size;
-  Fields fields = ordered_fields(
-      ResultKind::kPlan,
-      "rank device gpus provider hours hours_low cost cost_low samples_per_s tokens_per_s "
-      "mfu peak_memory_gb fits largest_batch");
+  Fields fields = ordered_fields(ResultKind::kPlan,
+                                 "rank device gpus provider machine hours hours_low cost cost_low "
+                                 "checkpoint_interval_hours samples_per_s tokens_per_s "
+                                 "mfu peak_memory_gb fits largest_batch");
   std::erase_if(fields, [&](const ResultField* field) {
     return field->name == (in_tokens ? "samples_per_s" : "tokens_per_s");
   });
   const auto cost = [](const ResultRow& row) {
     return row.option->cost ? Cell{money_text(row.option->cost->value, "")} : Cell{};
   };
+  const auto interval = [](const ResultRow& row) {
+    const std::optional<double> hours = row.option->checkpoint_interval_hours;
+    return hours ? Cell{figure_text(*hours) + " h"} : Cell{};
+  };
+  const std::vector<ResultRow> rows = rows_of(plan);
   Table table = text_table(
-      TextTable::kOptions, fields, rows_of(plan), std::nullopt,
+      TextTable::kOptions, fields, std::span(rows).first(shown), std::nullopt,
       {{"rank", [&](const ResultRow& row) { return rank_cell(*row.option, plan); }},
        {"provider", [](const ResultRow& row) { return provider_cell(*row.option); }},
        {"hours", [](const ResultRow& row) { return figure_text(row.option->hours.value); }},
        {"hours_low", [](const ResultRow& row) { return range_cell(row.option->hours); }},
        {"cost", cost},
+       {"checkpoint_interval_hours", interval},
+       {"energy_kwh", [](const ResultRow& row) { return figure_text(row.option->energy_kwh); }},
        {"mfu", mfu_cell},
        {"cost_low", [](const ResultRow& row) { return range_cell(row.option->cost); }},
        {"samples_per_s",
@@ -111,7 +123,7 @@ bool fits_the_page(std::string_view text) {
 
 std::string narrowed_text(Table table) {
   for (const std::string_view name : kSpareColumns) {
-    if (fits_the_page(to_text(table))) break;
+    if (std::string text = to_text(table); fits_the_page(text)) return text;
     drop_columns(table, [&](std::size_t index) { return table.columns[index].name == name; });
   }
   return to_text(table);
@@ -124,7 +136,7 @@ std::string rank_legend(const Plan& plan) {
   };
   explain(&PlanOption::unbeaten, "* Nothing is both cheaper and faster.");
   explain([&](const PlanOption& one) { return is_tied(one, plan); },
-          "= A tie: the ranges overlap.");
+          "= A tie: the order may well be the other way.");
   explain(is_near_a_limit, "? The range passes a limit.");
   return legend;
 }
@@ -133,9 +145,16 @@ std::string plan_text(const PlanReport& report, const Plan& plan, Spelling spell
   const auto paragraph = [](const std::string& text) {
     return text.empty() ? text : wrap(printable(text), kPageWidth);
   };
+  const std::size_t all = plan.options.size();
+  const std::size_t shown = report.plans.size() > 1 ? std::min(all, kMostOptionsShown) : all;
   std::string text = paragraph(plan_headline(report, plan)) + '\n' +
-                     narrowed_text(option_table(report, plan)) + '\n' +
+                     narrowed_text(option_table(report, plan, shown)) + '\n' +
                      paragraph(rank_legend(plan));
+  if (shown < all) {
+    text += spelled(
+        fmt::format("These are the first {} of {} options. `format=csv` has all.\n", shown, all),
+        spelling);
+  }
   for (const std::string& assumption : spelled(plan_assumptions(report, plan), spelling))
     text += paragraph(assumption);
   text += '\n' + paragraph(spelled(plan_advice(report, plan), spelling));
@@ -151,7 +170,7 @@ std::string plan_text(const PlanReport& report, const Plan& plan, Spelling spell
 }  // namespace
 
 std::string to_text(const PlanReport& report, Spelling spelling) {
-  std::string text;
+  std::string text = has_several_inputs(report) ? total_text(report, spelling) : "";
   for (const WorkloadPlan& each : report.plans) {
     text += (text.empty() ? "" : "\n") + plan_text(report, each.plan, spelling);
   }

@@ -46,10 +46,17 @@ std::string work_words(const Plan& plan) {
 
 std::string time_and_cost(const PlanOption& option, const std::string& currency) {
   std::string text = figure_text(option.hours.value) + " hours";
-  return option.cost ? text + " and " + money_text(option.cost->value, currency) : text;
+  return option.cost ? text + " and " + cost_words(option.cost->value, currency) : text;
 }
 
 std::string words_for(Concern concern, const PlanOption& option) {
+  if (concern == Concern::kNotOffered) {
+    const Price& price = option.price.value();
+    if (option.gpus < price.min_gpus) return fmt::format("min {}", price.min_gpus);
+    if (price.max_gpus && option.gpus > price.max_gpus)
+      return fmt::format("max {}", *price.max_gpus);
+    return fmt::format("in {}s", price.machine_gpus);
+  }
   constexpr auto kWords = std::to_array<std::string_view>(
       {"no fit", "no", "late", "over budget", "no price", "tight memory", "memory unknown",
        "may be late", "may be over budget"});
@@ -67,6 +74,9 @@ std::string why_none(const PlanReport& report, const Plan& plan) {
   };
   if (std::ranges::all_of(plan.options, lacks_type)) {
     return "No option can run the step. Try newer GPUs, or `precision=fp16`.";
+  }
+  if (first.price && !first.cost && first.prediction.memory.fits != Fits::kNo) {
+    return fmt::format("No offer is for that many GPUs. Try `gpus={}`.", first.price->min_gpus);
   }
   if (first.concerns.front() == Concern::kOutOfMemory || lacks_type(first)) {
     if (plan.global_batch) return "No layout fits. Try more `gpus=`, or another `precision=`.";
@@ -120,15 +130,81 @@ bool spans_nodes(const PlanOption& option) {
   return option.prediction.node && option.gpus > option.prediction.node->gpus;
 }
 
-std::string scaling_sentence(const PlanReport& report, const Plan& plan) {
-  return fmt::format(
-      "With {}, N GPUs take N times the batch in a step{}.", acronym(report.parallelism.strategy),
-      plan.length.steps ? ". The steps are taken as given, so they see more data but finish no "
-                          "sooner; plan with `samples=` or `tokens=` to share the work"
-                        : ", and so fewer steps");
+std::string scaling_sentence(const Plan& plan, Strategy strategy) {
+  return fmt::format("With {}, N GPUs take N times the batch in a step{}.", acronym(strategy),
+                     plan.length.steps
+                         ? ". The steps are taken as given, so they see more data but finish no "
+                           "sooner; plan with `samples=` or `tokens=` to share the work"
+                         : ", and so fewer steps");
+}
+
+bool is_spot(const PlanOption& option) {
+  return option.price && option.price->interruptions_per_day > 0;
+}
+
+std::string interruption_sentence(const PlanOption& option) {
+  if (!is_spot(option)) return "";
+  return fmt::format("Save a checkpoint every {}. Expect {} interruptions, which lose {} in all.",
+                     duration_words(option.checkpoint_interval_hours.value()),
+                     figure_text(option.interruptions), duration_words(option.lost_hours));
+}
+
+/// Empty unless a usual start-up, which is not counted, would add a tenth to the run.
+std::string short_run_sentence(const PlanOption& option, const Plan& plan) {
+  if (plan.overheads.startup_hours || option.hours.value > 10 * kAssumedRestartHours) return "";
+  return "It is so short that start-up, which is paid for on every GPU, matters: give `startup=`.";
+}
+
+/// What the hours hold beside the steps.
+std::vector<std::string> overhead_sentences(const Plan& plan) {
+  const auto& [startup_hours, checkpoint_hours, interval_hours] = plan.overheads;
+  std::vector<std::string> counted;
+  std::vector<std::string> absent{"evaluation"};
+  if (startup_hours) {
+    counted.push_back(duration_words(*startup_hours) + " of start-up");
+  } else {
+    absent.insert(absent.begin(), "start-up");
+  }
+  const std::string checkpoint = duration_words(checkpoint_hours.value_or(kAssumedCheckpointHours));
+  if (interval_hours) {
+    counted.push_back(fmt::format("{} for a checkpoint every {}{}", checkpoint,
+                                  duration_words(*interval_hours),
+                                  checkpoint_hours ? "" : " (assumed: give `checkpoint_time=`)"));
+  } else if (checkpoint_hours) {
+    counted.push_back(checkpoint + " for a last checkpoint");
+  } else {
+    absent.emplace_back("checkpoints");
+  }
+  std::vector<std::string> sentences{
+      counted.empty()
+          ? "Hours are training steps alone, without start-up, evaluation or checkpoints."
+          : fmt::format("Hours include {}, but no {}.", fmt::join(counted, " and "),
+                        fmt::join(absent, " or "))};
+  if (std::ranges::any_of(plan.options, is_spot)) {
+    sentences.push_back(fmt::format(
+        "A spot offer's hours also have checkpoints of {}{}, restarts of {}{} and the work done "
+        "again. They have no wait for a machine to be free.",
+        checkpoint, checkpoint_hours ? "" : " (assumed: give `checkpoint_time=`)",
+        duration_words(startup_hours.value_or(kAssumedRestartHours)),
+        startup_hours ? "" : " (assumed: give `startup=`)"));
+  }
+  return sentences;
 }
 
 }  // namespace
+
+std::string duration_words(double hours) {
+  const auto words = [](double amount, std::string_view unit) {
+    const double rounded = std::round(amount * (amount < 10 ? 10 : 1)) / (amount < 10 ? 10 : 1);
+    return amount_of(rounded, unit);
+  };
+  if (hours >= 1.5) return words(hours, "hour");
+  return hours * 3600 >= 59.5 ? words(hours * 60, "minute") : words(hours * 3600, "second");
+}
+
+std::string cost_words(double amount, const std::string& currency) {
+  return money_text(amount, currency) + (currency.empty() ? " in the prices' currency" : "");
+}
 
 std::string figure_text(double figure) {
   if (figure >= 99.95) return with_thousands(figure);
@@ -147,8 +223,11 @@ std::string money_text(double amount, const std::string& currency) {
 
 std::string option_name(const PlanOption& option) {
   std::string name = fmt::format("{} x {}", option.gpus, option.prediction.device);
-  if (!option.price || option.price->provider.empty()) return name;
-  return fmt::format("{} ({})", name, option.price->provider);
+  if (!option.price) return name;
+  std::vector<std::string_view> offer{option.price->provider, option.price->machine,
+                                      is_spot(option) ? "spot" : ""};
+  std::erase(offer, "");
+  return offer.empty() ? name : fmt::format("{} ({})", name, fmt::join(offer, ", "));
 }
 
 std::string concern_words(const PlanOption& option) {
@@ -160,8 +239,8 @@ std::string concern_words(const PlanOption& option) {
 
 std::string plan_headline(const PlanReport& report, const Plan& plan) {
   std::string text = fmt::format("{}: {}", plan.workload, work_words(plan));
-  if (report.deadline_hours) text += ", within " + amount_of(*report.deadline_hours, "hour");
-  if (report.budget) text += ", for at most " + money_text(*report.budget, report.currency);
+  if (plan.deadline_hours) text += ", within " + amount_of(*plan.deadline_hours, "hour");
+  if (plan.budget) text += ", for at most " + cost_words(*plan.budget, report.currency);
   return fmt::format("{}, ranked by {}", text, to_string(plan.rank_by));
 }
 
@@ -170,14 +249,15 @@ std::string plan_advice(const PlanReport& report, const Plan& plan) {
   if (best == nullptr) return why_none(report, plan);
   return fmt::format(
       "{}{}: {}{}, about {}.", plan.rank_by == RankBy::kCost ? "Cheapest" : "Fastest",
-      report.deadline_hours || report.budget ? " within the limits" : "", option_name(*best),
+      plan.deadline_hours || plan.budget ? " within the limits" : "", option_name(*best),
       as_layout(*best, plan), time_and_cost(*best, report.currency));
 }
 
 std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan) {
   const PlanOption* best = recommendation(plan);
   if (best == nullptr) return {};
-  std::vector<std::string> caveats{tie_sentence(plan)};
+  std::vector<std::string> caveats{tie_sentence(plan), interruption_sentence(*best),
+                                   short_run_sentence(*best, plan)};
   const auto add_if = [&](bool holds, const char* text) {
     if (holds) caveats.emplace_back(text);
   };
@@ -208,8 +288,7 @@ std::vector<std::string> plan_caveats(const PlanReport& report, const Plan& plan
 }
 
 std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& plan) {
-  std::vector<std::string> assumptions{
-      "Hours are training steps alone, without start-up, evaluation or checkpoints."};
+  std::vector<std::string> assumptions = overhead_sentences(plan);
   if (plan.assumed) {
     assumptions.push_back(fmt::format("{} is at {}.",
                                       plan.global_batch ? "The first option's pass" : "A step",
@@ -219,8 +298,10 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
   if (plan.global_batch) {
     assumptions.emplace_back(
         "A layout is the strategy, the degrees, batch x accumulation, and any checkpointing.");
-  } else if (any([](const PlanOption& option) { return option.gpus > 1; })) {
-    assumptions.push_back(scaling_sentence(report, plan));
+  } else if (const auto shared = std::ranges::find_if(
+                 plan.options, [](const PlanOption& option) { return option.gpus > 1; });
+             shared != plan.options.end()) {
+    assumptions.push_back(scaling_sentence(plan, shared->prediction.layout.strategy));
   }
   if (!plan.global_batch &&
       any([&](const PlanOption& option) { return option.gpus != plan.options.front().gpus; })) {
@@ -243,8 +324,21 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
     }
   }
   add_attention_note(rows_of(plan), assumptions);
+  if (const PlanOption* best = recommendation(plan)) {
+    assumptions.push_back(fmt::format(
+        "Energy is a bound for the GPUs alone, at their power limits: {} kWh for the first option.",
+        figure_text(best->energy_kwh)));
+  }
   assumptions.push_back(fmt::format("Prices: {}.", report.price_source));
-  if (any([](const PlanOption& option) { return !option.cost; })) {
+  if (report.currency.empty()) {
+    assumptions.emplace_back("They name no currency. Write one beside them, as in $2.49.");
+  }
+  if (any([](const PlanOption& option) {
+        return option.price && option.price->machine_gpus > 1;
+      })) {
+    assumptions.emplace_back("A machine type is rented whole, and its GPUs share its price.");
+  }
+  if (any([](const PlanOption& option) { return !option.price; })) {
     assumptions.emplace_back("A GPU without a price has no cost. Give your own with `prices=`.");
   }
   return assumptions;

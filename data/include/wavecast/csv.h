@@ -22,10 +22,17 @@ class CsvReader {
   /// The header is the first line that has all the `required` columns. `name` stands for the file.
   CsvReader(std::string_view bytes, std::string name, std::span<const std::string_view> required);
 
+  /// Whether the column that a file calls `heading` may serve as `column`.
+  using StandsFor = bool (*)(std::string_view heading, std::string_view column);
+
+  /// The same, where a column that the header lacks may go by another name.
+  CsvReader(std::string_view bytes, std::string name, std::span<const std::string_view> required,
+            StandsFor stands_for);
+
   /// The header, in lower case with underscores: "Time (ms)" is "time_ms".
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
 
-  /// Throws if the header has `name` twice.
+  /// Throws if the header has `name` twice, or lacks it and has two that stand for it.
   [[nodiscard]] Column column(std::string_view name) const;
 
   /// A warning that names the header's other columns, if it has any.
@@ -65,6 +72,7 @@ class CsvReader {
 
   std::string name_;
   std::string text_;
+  StandsFor stands_for_;
   char separator_ = ',';
   std::vector<std::string> columns_;
   std::size_t header_line_ = 0;

@@ -59,6 +59,7 @@ struct ForecastReport {
   std::optional<std::int64_t> accumulation;  ///< Likewise.
   std::optional<Assumed> assumed;            ///< Of a described step.
   std::optional<std::string> compile;        ///< Likewise.
+  bool usual_devices = false;  ///< Whether no GPU was asked for, so that these are the default.
 };
 
 /// Predicts `workload` on one or more destinations. The baseline is the origin's measured step,

@@ -29,8 +29,21 @@ struct PlanReport {
   Parallelism parallelism;
   std::optional<double> deadline_hours;
   std::optional<double> budget;
-  std::vector<std::string> warnings;  ///< The price list's; each plan has its own.
+  std::vector<std::string> warnings;  ///< Of the prices and names; each plan has its own.
 };
+
+/// The sum of the plans' recommendations.
+struct PlanTotal {
+  /// The ends of the range are the sums of theirs, since their errors may well run the same way.
+  Ranged cost;
+  double hours = 0;  ///< Of the longest.
+  double gpu_hours = 0;
+  double energy_kwh = 0;
+  std::vector<std::string> left_out;  ///< Failed inputs, and workloads without a recommendation.
+  std::vector<std::string> unpriced;  ///< Workloads that count in all but `cost`.
+};
+
+PlanTotal total_of(const PlanReport& report);
 
 /// A report with no plans yet.
 PlanReport plan_report(const PlanOptions& options);

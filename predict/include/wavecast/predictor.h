@@ -71,6 +71,7 @@ class Predictor {
   /// They point to `models` and into this object.
   [[nodiscard]] PredictOptions options(const Models& models) const;
 
+  [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const WhatIf& what_if() const { return request_.what_if; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const std::vector<Device>& named() const { return named_; }

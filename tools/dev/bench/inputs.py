@@ -44,6 +44,15 @@ def repeat_table(table: Path, rows: int, output: Path) -> None:
         file.writelines(itertools.islice(itertools.cycle(lines), rows))
 
 
+def repeat_prices(prices: Path, rows: int, output: Path) -> None:
+    """Writes the list's offers over and over, each from a new provider and a little dearer."""
+    offers = [line.split(",") for line in prices.read_text().splitlines()[2:]]
+    with output.open("w") as file:
+        file.write("gpu,price_per_hour,provider\n")
+        for row, (gpu, price, _) in zip(range(rows), itertools.cycle(offers)):
+            file.write(f"{gpu},${float(price[1:]) * (1 + row / rows):.4f},provider {row}\n")
+
+
 def repeat_capture(capture: Path, times: int, output: Path) -> None:
     """Writes the step's ops and tensors `times` over, as if for so many models in turn."""
     step = json.loads(gzip.decompress(capture.read_bytes()))

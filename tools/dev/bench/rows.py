@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .inputs import repeat_capture, repeat_table, repeat_trace
+from .inputs import repeat_capture, repeat_prices, repeat_table, repeat_trace
 from .timing import BenchError, Command, Cost, output_of, side_by_side
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -186,6 +186,16 @@ def layouts(setup: Setup) -> Iterator[Result]:
     yield slower(work, '`python -S -c "import json, sqlite3"`', ours, other, at_most=20)
 
 
+def prices(setup: Setup) -> Iterator[Result]:
+    commands = []
+    for rows in 20_000, 2_000:
+        table = setup.scratch / f"prices-{rows}.csv"
+        repeat_prices(ROOT / "predict/plan/prices.csv", rows, table)
+        commands.append(setup.wavecast("plan", "gpt2", "--tokens", "10B", "--prices", table))
+    ours, other = side_by_side(commands, runs=5)
+    yield slower("A plan with 20,000 prices", "2,000", ours, other, at_most=12)
+
+
 def inference(setup: Setup) -> Iterator[Result]:
     program = setup.binaries / "wavecast-bench-inference"
     if not program.exists():
@@ -227,6 +237,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Result]]] = {
     "described": described,
     "search": search,
     "layouts": layouts,
+    "prices": prices,
     "inference": inference,
     "store": store,
 }

@@ -2,6 +2,7 @@
 
 #include "report/html.h"
 #include "report/html/parts.h"
+#include "report/plan.h"
 #include "report/wording.h"
 
 namespace wavecast::report {
@@ -20,10 +21,32 @@ std::string forecast_detail(const ForecastReport& report, const Prediction& row)
   return text;
 }
 
+bool cannot_run(const Prediction& row) {
+  return row.memory.fits == Fits::kNo || !row.unsupported_dtypes.empty();
+}
+
+/// Where no GPU was asked for, none is singled out but the one that the step was measured on.
+std::string survey_verdict(const ForecastReport& report) {
+  std::vector<double> times_ms;
+  std::string text;
+  for (const Prediction& row : report.forecast.predictions) {
+    if (row.device != report.origin) {
+      if (!cannot_run(row)) times_ms.push_back(row.step_ms);
+    } else if (report.baseline.measured && report.what_if.empty() && !report.parallelism) {
+      text = fmt::format("A step took {} ms on {}. ", figure(report.baseline.step_ms), row.device);
+    } else {
+      text = fmt::format("A step takes {} ms on {}. ", figure(row.step_ms), row.device);
+    }
+  }
+  if (times_ms.empty()) return text + "No commonly rented GPU has the memory and the types for it.";
+  const auto [least_ms, most_ms] = std::ranges::minmax(times_ms);
+  return fmt::format(
+      "{}On the commonly rented GPUs that can run it, {} takes {} ms.", text,
+      text.empty() ? "a step" : "it",
+      figure(least_ms) == figure(most_ms) ? figure(least_ms) : figure_range(least_ms, most_ms));
+}
+
 std::string forecast_verdict(const std::vector<Prediction>& rows) {
-  const auto cannot_run = [](const Prediction& row) {
-    return row.memory.fits == Fits::kNo || !row.unsupported_dtypes.empty();
-  };
   const Prediction& best = *std::ranges::min_element(
       rows, {}, [&](const Prediction& row) { return std::pair(cannot_run(row), row.step_ms); });
   std::string text = fmt::format("A step takes {} ms on {} ({})", figure(best.step_ms), best.device,
@@ -47,15 +70,19 @@ std::string to_html(const ForecastReport& report) {
   }
   std::string source = forecast_source(report);
   if (report.parallelism) {
-    source += fmt::format("; {} on {} GPUs, each with a batch of its own",
-                          acronym(report.parallelism->strategy), report.parallelism->gpus);
+    const Parallelism& how = *report.parallelism;
+    source += how.splits_model()
+                  ? fmt::format("; {} GPUs as {}", how.gpus, layout_words(rows.front().layout))
+                  : fmt::format("; {} on {} GPUs, each with a batch of its own",
+                                acronym(how.strategy), how.gpus);
   }
-  Html body = page_header("Step time", report.name, source, forecast_verdict(rows));
+  Html body = page_header("Step time", report.name, source,
+                          report.usual_devices ? survey_verdict(report) : forecast_verdict(rows));
   body += warnings_section(report.forecast.warnings);
   body += step_section(steps);
+  body += list_section("Assumptions", notes(report));
   body += memory_section(gpus);
   if (report.ops) body += costliest_ops_section(*report.ops, rows.front().device);
-  body += list_section("Assumptions", notes(report));
   return body.page(report.name);
 }
 

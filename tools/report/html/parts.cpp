@@ -9,9 +9,22 @@
 namespace wavecast::report {
 namespace {
 
+/// A page is passed on, so it names a file without the folders above it.
+std::string without_folders(std::string text) {
+  for (std::size_t start = text.find('/'); start < text.size(); start = text.find('/', start + 1)) {
+    if (start > 0 && std::string_view(" '(").find(text[start - 1]) == std::string_view::npos)
+      continue;
+    if (text[start + 1] == ' ') continue;
+    const std::size_t end = std::min(
+        {text.find_first_of(":'\n", start), text.find(". ", start), text.find(", ", start)});
+    text.erase(start, text.rfind('/', end) + 1 - start);
+  }
+  return text;
+}
+
 Html bullets(std::span<const std::string> lines) {
   Html items;
-  for (const std::string& line : lines) items += Html("<li>{}</li>\n", line);
+  for (const std::string& line : lines) items += Html("<li>{}</li>\n", without_folders(line));
   return Html("<ul>\n{}</ul>", items);
 }
 

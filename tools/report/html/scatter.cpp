@@ -33,6 +33,27 @@ Box box_around(double x, double y, double width, double height) {
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
+struct Segment {
+  double x1 = 0;
+  double y1 = 0;
+  double x2 = 0;
+  double y2 = 0;
+
+  /// It does if their extents overlap and the box has corners on both sides of it.
+  [[nodiscard]] bool crosses(const Box& box) const {
+    if (!box.overlaps({std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)})) {
+      return false;
+    }
+    const auto side = [this](double x, double y) {
+      return (x2 - x1) * (y - y1) - (y2 - y1) * (x - x1);
+    };
+    const auto [least, most] =
+        std::minmax({side(box.left, box.top), side(box.right, box.top), side(box.left, box.bottom),
+                     side(box.right, box.bottom)});
+    return least < 0 && most > 0;
+  }
+};
+
 class LogAxis {
  public:
   /// Covers what is drawn of that figure, between the pixels `from` and `to`.
@@ -41,8 +62,8 @@ class LogAxis {
       : low_((points.front().*field).value), high_(low_), from_(from), to_(to) {
     for (const ScatterPoint& point : points) {
       const Ranged& range = point.*field;
-      low_ = std::min(low_, point.named ? range.low : range.value);
-      high_ = std::max(high_, point.named ? range.high : range.value);
+      low_ = std::min(low_, point.unbeaten ? range.low : range.value);
+      high_ = std::max(high_, point.unbeaten ? range.high : range.value);
     }
     const double margin = 1.15 * std::pow(high_ / low_, 0.08);
     low_ /= margin;
@@ -131,8 +152,9 @@ class Drawing {
 
  private:
   [[nodiscard]] Html axes() const {
-    Html all = svg_text(scatter_.currency.empty() ? "Cost" : "Cost in " + scatter_.currency, 0, 12,
-                        "start");
+    Html all = svg_text(
+        scatter_.currency.empty() ? "Cost in the prices' currency" : "Cost in " + scatter_.currency,
+        0, 12, "start");
     all += svg_text("Hours", (plot_.left + plot_.right) / 2, height_ - 4, "middle");
     for (const double hours : x_.ticks(52)) {
       all += svg_line("grid", x_(hours), plot_.top, x_(hours), plot_.bottom);
@@ -145,25 +167,34 @@ class Drawing {
     return all;
   }
 
-  [[nodiscard]] Html front() const {
+  /// A line that labels keep clear of.
+  Html line(std::string_view style, const Segment& segment) {
+    lines_.push_back(segment);
+    return svg_line(style, segment.x1, segment.y1, segment.x2, segment.y2);
+  }
+
+  Html front() {
     std::vector<std::pair<double, double>> corners;
     for (const ScatterPoint& point : scatter_.points) {
       if (point.unbeaten) corners.emplace_back(x_(point.hours.value), y_(point.cost.value));
     }
     std::ranges::sort(corners);
     Html path;
-    for (const auto& [x, y] : corners) path += Html("{:.1f},{:.1f} ", x, y);
-    return Html("<polyline class='front' points='{}'/>\n", path);
+    for (std::size_t i = 1; i < corners.size(); ++i) {
+      path += line("front", {corners[i - 1].first, corners[i - 1].second, corners[i].first,
+                             corners[i].second});
+    }
+    return path;
   }
 
   /// Cost is in proportion to time, so the two ranges are one slanted line.
   Html mark(const ScatterPoint& point) {
     const double x = x_(point.hours.value);
     const double y = y_(point.cost.value);
-    taken_.push_back(box_around(x, y, 2 * kPointRadius, 2 * kPointRadius));
-    const Html range = !point.named ? Html()
-                                    : svg_line("", x_(point.hours.low), y_(point.cost.low),
-                                               x_(point.hours.high), y_(point.cost.high));
+    dots_.push_back(box_around(x, y, 2 * kPointRadius, 2 * kPointRadius));
+    const Html range = !point.unbeaten ? Html()
+                                       : line("", {x_(point.hours.low), y_(point.cost.low),
+                                                   x_(point.hours.high), y_(point.cost.high)});
     return Html(
         "<g class='point {}'><title>{}</title>{}<circle cx='{:.1f}' cy='{:.1f}' r='{}'/></g>\n",
         style_of(point), point.tooltip, range, x, y,
@@ -171,22 +202,35 @@ class Drawing {
   }
 
   Html limits() {
+    const std::optional<double> hours = scatter_.deadline_hours;
+    const std::optional<double> cost = scatter_.budget;
+    const bool has_deadline = hours && x_.shows(*hours);
+    const bool has_budget = cost && y_.shows(*cost);
     Html all;
-    if (const auto hours = scatter_.deadline_hours; hours && x_.shows(*hours)) {
-      all += svg_line("limit", x_(*hours), plot_.top, x_(*hours), plot_.bottom);
-      all += place("deadline", "", x_(*hours), plot_.top + kLabelHeight, 1);
-    }
-    if (const auto cost = scatter_.budget; cost && y_.shows(*cost)) {
-      all += svg_line("limit", plot_.left, y_(*cost), plot_.right, y_(*cost));
-      all += place("budget", "", plot_.right, y_(*cost) - kLabelHeight / 2, 1);
-    }
+    if (has_deadline) all += line("limit", {x_(*hours), plot_.top, x_(*hours), plot_.bottom});
+    if (has_budget) all += line("limit", {plot_.left, y_(*cost), plot_.right, y_(*cost)});
+    if (has_deadline) all += place("deadline", "", x_(*hours), plot_.top + kLabelHeight, 2);
+    if (has_budget) all += place("budget", "", plot_.right - kLabelHeight, y_(*cost), 2);
     return all;
   }
 
   Html label(const ScatterPoint& point) {
     if (!point.named) return {};
     return place(shorten(printable(point.label), 32), style_of(point), x_(point.hours.value),
-                 y_(point.cost.value), point.unbeaten ? 7 : 2);
+                 y_(point.cost.value), point.unbeaten ? 9 : 3);
+  }
+
+  [[nodiscard]] bool is_free(const Box& room, const Segment& leader) const {
+    const auto is_covered = [&](const Box& other) { return room.overlaps(other); };
+    // A leader through another dot would seem to name that one. It may leave a heap of them.
+    const auto is_passed = [&](const Box& dot) {
+      return leader.crosses(dot) &&
+             !dot.overlaps(box_around(leader.x1, leader.y1, kPointRadius, kPointRadius));
+    };
+    return std::ranges::none_of(labels_, is_covered) && std::ranges::none_of(dots_, is_covered) &&
+           std::ranges::none_of(dots_, is_passed) &&
+           std::ranges::none_of(labels_, [&](const Box& other) { return leader.crosses(other); }) &&
+           std::ranges::none_of(lines_, [&](const Segment& other) { return other.crosses(room); });
   }
 
   /// Text at the first free spot around a point, trying `rings` ever wider circles; else nothing.
@@ -194,22 +238,22 @@ class Drawing {
     const double width = label_width(text);
     for (int ring = 0; ring < rings; ++ring) {
       const double distance = kPointRadius + 9 + 14 * ring;
-      for (const int eighth : {4, 0, 2, 1, 5, 6, 3, 7}) {
+      for (const int eighth : {4, 0, 1, 5, 2, 6, 3, 7}) {
         const double dx = std::cos(eighth * std::numbers::pi / 4);
         const double dy = std::sin(eighth * std::numbers::pi / 4);
         const Box box =
             box_around(x + dx * distance + std::round(dx) * width / 2,
                        y + dy * distance + std::round(dy) * kLabelHeight / 2, width, kLabelHeight);
-        const auto collides = [&box](const Box& other) { return box.overlaps(other); };
-        if (!plot_.contains(box) || std::ranges::any_of(taken_, collides)) continue;
-        taken_.push_back(box);
+        const Segment leader{x + dx * kPointRadius, y + dy * kPointRadius, x + dx * distance,
+                             y + dy * distance};
+        const Box room{box.left - 2, box.top - 1, box.right + 2, box.bottom + 1};
+        if (!plot_.contains(box) || !is_free(room, leader)) continue;
+        labels_.push_back(box);
         // textLength holds any font to the width that was set aside.
         return Html(
             "{}<text class='label {}' x='{:.1f}' y='{:.1f}' textLength='{:.1f}' "
             "lengthAdjust='spacingAndGlyphs'>{}</text>\n",
-            svg_line("leader", x + dx * kPointRadius, y + dy * kPointRadius, x + dx * distance,
-                     y + dy * distance),
-            style, box.left + 2, box.bottom - 3.5, width - 4, text);
+            line("leader", leader), style, box.left + 2, box.bottom - 3.5, width - 4, text);
       }
     }
     return {};
@@ -221,7 +265,9 @@ class Drawing {
   Box plot_;
   LogAxis x_;
   LogAxis y_;
-  std::vector<Box> taken_;
+  std::vector<Box> dots_;
+  std::vector<Box> labels_;
+  std::vector<Segment> lines_;
 };
 
 }  // namespace

@@ -15,9 +15,9 @@ struct ScatterPoint {
   std::string tooltip;
   Ranged hours;  ///< Both are positive.
   Ranged cost;
-  bool unbeaten = false;
+  bool unbeaten = false;  ///< Only these have their ranges drawn.
   bool ruled_out = false;
-  bool named = true;  ///< Otherwise a bare dot, with neither label nor range.
+  bool named = true;  ///< Otherwise a bare dot, without a label.
 };
 
 struct Scatter {

@@ -34,9 +34,9 @@ section, .tile { background: var(--card); border: 1px solid var(--line); border-
 section { margin: 16px 0; padding: 18px 20px; break-inside: avoid; }
 section.warnings { border-left: 4px solid var(--amber); }
 summary { margin-top: 10px; cursor: pointer; font-size: 13px; }
-.tiles { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); }
-.tile { padding: 12px 16px; }
-.tile b { display: block; font-size: 21px; line-height: 1.35; }
+.tiles { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); }
+.tile { padding: 12px 14px; }
+.tile b { display: block; font-size: 18px; line-height: 1.5; }
 .yes { color: var(--good); } .tight { color: var(--doubt); } .no { color: var(--bad); }
 .unknown { color: var(--soft); }
 
