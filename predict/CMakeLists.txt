@@ -1,5 +1,5 @@
 wavecast_library(predict)
-wavecast_merge(wavecast_predict api cost cost/kernels cost/model cost/ops fit forecast passes plan
+wavecast_merge(wavecast_predict api cost cost/kernels cost/model cost/ops explain fit forecast passes plan
   simulate transfer)
 wavecast_embed(wavecast_predict model_files ${CMAKE_CURRENT_SOURCE_DIR}/cost/model/builtin.model)
 wavecast_embed(wavecast_predict price_files ${CMAKE_CURRENT_SOURCE_DIR}/plan/prices.csv)

@@ -127,6 +127,23 @@ inline constexpr double kLeastRecomputedShare = 0.25;
 /// Below this modelled share, the guessed ops may hold so many FLOPs that no rate is shown.
 inline constexpr double kLeastModelledShare = 0.9;
 
+// ---- What would make a step faster ----
+
+/// A smaller speed-up is lost in how steps vary, and is not suggested.
+inline constexpr double kLeastSpeedup = 1.01;
+
+/// CUDA graphs constrain a program, so they are tried only if the GPU waits for launches for this
+/// share of the step.
+inline constexpr double kLeastShareForGraphs = 0.05;
+
+/// The standard deviation of the time that a change saves, as a share of it. Two kernels of one
+/// class on one GPU miss their models by about so much.
+inline constexpr double kSavingSigma = 0.15;
+
+/// A GPU is a class faster if its memory has this multiple of another's bandwidth, and its tensor
+/// cores at least this multiple of the rate. Generations differ by 2 or more.
+inline constexpr double kNextClassFactor = 1.4;
+
 // ---- Memory: each on the safe side of what is usual ----
 
 /// NCCL's buffers.

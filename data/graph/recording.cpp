@@ -18,6 +18,7 @@ constexpr std::array kRecordingFlags{std::pair("with_stack", &Recording::with_st
                                      std::pair("profile_memory", &Recording::profile_memory)};
 constexpr std::array kRecordingAmounts{std::pair("start_up_ms", &Recording::start_up_ms),
                                        std::pair("left_out_share", &Recording::left_out_share),
+                                       std::pair("loader_ms", &Recording::loader_ms),
                                        std::pair("markers_per_step", &Recording::markers_per_step)};
 constexpr std::string_view kMeasuredOnKey = "measured_on";
 

@@ -22,6 +22,7 @@ struct Recording {
 
   double start_up_ms = 0;       ///< One-off work that was taken out of the step.
   double left_out_share = 0;    ///< Of the step's kernel time, what the ops lack.
+  double loader_ms = 0;         ///< In the spans of DataLoader. 0: the step has none.
   double markers_per_step = 1;  ///< How many of the profiler's steps it is.
   /// The GPU that `Workload::measured` is from, if the catalog cannot have it.
   std::optional<std::string> measured_on;

@@ -38,18 +38,27 @@ const Device* find_origin(const Workload& workload, const Catalog& catalog) {
   return origin;
 }
 
+const Weights& weights_of(const PredictOptions& options) {
+  return (options.models != nullptr ? *options.models : Models::builtin()).weights();
+}
+
 }  // namespace
+
+OpTimer timer_for(const Layout& layout, std::span<const Device> destinations,
+                  const PredictOptions& options) {
+  const Workload& workload = layout.distinct();
+  const std::optional<bool> tf32 =
+      options.tf32 == Tf32::kDefault ? std::nullopt : std::optional(options.tf32 == Tf32::kOn);
+  return {workload, find_origin(workload, *options.catalog), destinations, tf32,
+          weights_of(options)};
+}
 
 std::vector<Forecast> predict_layouts(const Graph& step, std::span<const Layout> layouts,
                                       std::span<const Device> destinations,
                                       const PredictOptions& options) {
   const Workload& workload = layouts.front().distinct();
-  const Weights& weights =
-      (options.models != nullptr ? *options.models : Models::builtin()).weights();
-  const std::optional<bool> tf32 =
-      options.tf32 == Tf32::kDefault ? std::nullopt : std::optional(options.tf32 == Tf32::kOn);
-  const OpTimer timer(workload, find_origin(workload, *options.catalog), destinations, tf32,
-                      weights);
+  const Weights& weights = weights_of(options);
+  const OpTimer timer = timer_for(layouts.front(), destinations, options);
   const std::vector<DType> dtypes = dtypes_used(workload);
   const Throughput throughput(step, layouts.front(), timer);
 

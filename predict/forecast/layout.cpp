@@ -121,7 +121,7 @@ struct Layout::Durations {
 Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
                const std::optional<Host>& host, bool with_schedule)
     : step_(step),
-      folded_(with_schedule ? std::nullopt : fold_layers(step.step())),
+      folded_(fold_layers(step.step())),
       parallelism_(parallelism),
       graph_(lay_out(step, parallelism)),
       host_is_stated_(host.has_value()),
@@ -130,7 +130,7 @@ Layout::Layout(const Graph& step, const std::optional<Parallelism>& parallelism,
       measured_collective_ms_(parallelism ? 0 : measured_collective_ms(step.step())) {
   if (host && program_.host_was_measured) host_costs_.replace_measured(graph_, program_);
   const std::vector<Program::Task> stage = stage_tasks(graph_, program_);
-  if (folded_) fold_launches(graph_, folded_->place, program_);
+  if (folded_ && !with_schedule) fold_launches(graph_, folded_->place, program_);
   std::vector<std::size_t> first_kernel{0};
   for (const Op& op : distinct().ops) {
     first_kernel.push_back(first_kernel.back() + op.kernels.size());
@@ -314,8 +314,8 @@ void Layout::split_schedule(const Schedule& schedule, Prediction& prediction) co
   }
 }
 
-void Layout::time(const Device& device, const Routes& routes, const OpTimes& times,
-                  bool with_schedule, Prediction& prediction) const {
+Simulation Layout::time(const Device& device, const Routes& routes, const OpTimes& times,
+                        bool with_schedule, Prediction& prediction) const {
   const std::vector<double> total_ms = add_up(times, prediction);
   Durations durations = durations_on(device, times);
   const double added_ms = durations.added_ms();
@@ -342,14 +342,17 @@ void Layout::time(const Device& device, const Routes& routes, const OpTimes& tim
       std::clamp(period.step_ms - alone_ms, 0.0, prediction.communication_ms);
   prediction.step_ms = period.step_ms;
   prediction.bound = period.bound;
-  simulate_range(durations, kernel_sigma(step_, routes, times.ops, total_ms), host_sigma(device),
-                 prediction);
+  const double sigma = kernel_sigma(step_, routes, times.ops, total_ms);
+  simulate_range(durations, sigma, host_sigma(device), prediction);
   allow_for_recording(durations, prediction);
   if (with_schedule) {
     Schedule schedule;
     std::ignore = durations.run(durations.likely, 1, &schedule);
     split_schedule(schedule, prediction);
   }
+  return {
+      &program_, std::move(durations.likely), durations.host_factor,
+      sigma,     host_sigma(device),          host_is_stated_ ? 1 : least_host_share(step_.step())};
 }
 
 }  // namespace wavecast

@@ -12,6 +12,7 @@
 #include "simulate/host_costs.h"
 #include "simulate/program.h"
 #include "simulate/repeats.h"
+#include "simulate/simulator.h"
 #include "transfer/op_times.h"
 #include "wavecast/collectives.h"
 #include "wavecast/predict.h"
@@ -37,9 +38,9 @@ class Layout {
   [[nodiscard]] const std::optional<Parallelism>& parallelism() const { return parallelism_; }
 
   /// Fills in all the times of `prediction`, and its schedule if `with_schedule`. Its basis becomes
-  /// no surer than the links and the layout are.
-  void time(const Device& device, const Routes& routes, const OpTimes& times, bool with_schedule,
-            Prediction& prediction) const;
+  /// no surer than the links and the layout are. The result points into this object.
+  Simulation time(const Device& device, const Routes& routes, const OpTimes& times,
+                  bool with_schedule, Prediction& prediction) const;
 
  private:
   struct Durations;
@@ -83,7 +84,7 @@ class Layout {
   void split_schedule(const Schedule& schedule, Prediction& prediction) const;
 
   Graph step_;
-  std::optional<Folded> folded_;  // A schedule needs every op.
+  std::optional<Folded> folded_;
   std::optional<Parallelism> parallelism_;
   Graph graph_;
   bool host_is_stated_;

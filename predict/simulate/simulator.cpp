@@ -39,6 +39,10 @@ class Clock {
     return later;
   }
 
+  /// The last link of that chain, where a trail is kept. 0: none.
+  [[nodiscard]] std::size_t link() const { return link_; }
+  void set_link(std::size_t link) { link_ = link; }
+
   void wait_for(const Clock& other) {
     if (other.ms() > ms()) *this = other;
   }
@@ -53,6 +57,7 @@ class Clock {
 
  private:
   std::array<double, 3> ms_{};  ///< By Bound.
+  std::size_t link_ = 0;
 };
 
 /// A faster GPU does not shorten a collective, nor a copy from the host.
@@ -170,36 +175,77 @@ class Machine {
   /// Returns the host's clock and each stream's after one more step.
   std::vector<Clock> run_step() {
     if (schedule_ != nullptr) schedule_->clear();
+    first_link_of_step_ = links_.size();
     for (const Action& action : actions_) run(action);
     std::vector<Clock> clocks{host_};
     for (const Stream& stream : streams_) clocks.push_back(stream.free);
     return clocks;
   }
 
+  /// Remembers what each time from now on follows from.
+  void keep_links() { links_.emplace_back(); }
+
+  /// The chain that ends at `clock`.
+  [[nodiscard]] std::vector<Link> chain_to(const Clock& clock) const {
+    std::vector<Link> chain;
+    for (std::size_t at = clock.link(); at != 0; at = links_[at].before) {
+      chain.push_back(links_[at].link);
+    }
+    std::ranges::reverse(chain);
+    return chain;
+  }
+
+  /// The host's work in the latest step.
+  [[nodiscard]] std::vector<Link> host_work() const {
+    std::vector<Link> work;
+    for (const Chained& each : std::span(links_).subspan(first_link_of_step_)) {
+      if (each.link.kind == Link::Kind::kHost) work.push_back(each.link);
+    }
+    return work;
+  }
+
  private:
+  struct Chained {
+    Link link;
+    std::size_t before = 0;
+  };
+
   struct Stream {
     Clock free;               ///< When all that is queued has finished.
     std::deque<Clock> queue;  ///< When each of the latest launches finishes.
   };
 
+  Clock after(const Clock& start, double duration_ms, Link::Kind kind, const Action& action) {
+    Clock end = start.after(duration_ms, kind == Link::Kind::kTask ? action.cause : Bound::kHost);
+    if (links_.empty()) return end;
+    const auto call = static_cast<std::size_t>(action.call - program_.calls.data());
+    end.set_link(links_.size());
+    links_.push_back({{kind, call, start.ms(), end.ms()}, start.link()});
+    return end;
+  }
+
+  void hold_host(const Clock& until, const Action& action) {
+    host_.wait_for(after(until, 0, Link::Kind::kWait, action));
+  }
+
   void run(const Action& action) {
     const Program::Call& call = *action.call;
-    host_ = host_.after(action.burst.lead_ms, Bound::kHost);
+    host_ = after(host_, action.burst.lead_ms, Link::Kind::kHost, action);
     switch (call.kind) {
       case HostEvent::Kind::kLaunch:
         launch(action, streams_[call.stream]);
         break;
       case HostEvent::Kind::kStreamSync:
-        host_.wait_for(streams_[call.stream].free);
+        hold_host(streams_[call.stream].free, action);
         break;
       case HostEvent::Kind::kDeviceSync:
-        for (const Stream& stream : streams_) host_.wait_for(stream.free);
+        for (const Stream& stream : streams_) hold_host(stream.free, action);
         break;
       case HostEvent::Kind::kStreamWait:
         streams_[call.stream].free.wait_for(finished_[call.task]);
         break;
       case HostEvent::Kind::kKernelSync:
-        host_.wait_for(finished_[call.task]);
+        hold_host(finished_[call.task], action);
         break;
     }
   }
@@ -212,9 +258,11 @@ class Machine {
       host_.wait_for(stream.queue.front());
       stream.queue.pop_front();
     }
-    Clock end = stream.free.after(burst.gpu_ms, action.cause);
-    end.wait_for(host_.after(kLaunchLatencyMs, Bound::kHost).after(burst.tail_ms, action.cause));
-    host_ = host_.after(burst.host_ms - burst.lead_ms, Bound::kHost);
+    using enum Link::Kind;
+    Clock end = after(stream.free, burst.gpu_ms, kTask, action);
+    const Clock arrival = after(host_, kLaunchLatencyMs, kLatency, action);
+    end.wait_for(after(arrival, burst.tail_ms, kTask, action));
+    host_ = after(host_, burst.host_ms - burst.lead_ms, kHost, action);
     stream.free = finished_[call.task] = end;
     // The kernels of a CUDA graph come from one call, and take one place in the queue. A host that
     // was not measured has no pauses of its own for the queue to bridge, so it needs none.
@@ -235,6 +283,8 @@ class Machine {
   Clock host_;
   std::vector<Stream> streams_;
   std::vector<Clock> finished_;  ///< The latest run of each task.
+  std::vector<Chained> links_;   ///< Empty unless they are kept.
+  std::size_t first_link_of_step_ = 0;
 };
 
 /// The host and the streams need not keep step with each other: the slowest sets the period.
@@ -247,7 +297,7 @@ Replay slowest(const std::vector<Clock>& earlier, const std::vector<Clock>& late
   return result.step_ms == 0 ? Replay() : result;
 }
 
-Replay settle(Machine machine) {
+Replay settle(Machine& machine) {
   constexpr double kSettled = 1e-6;
   std::vector<std::vector<Clock>> after{machine.run_step()};
   double previous_ms = -1;
@@ -260,8 +310,9 @@ Replay settle(Machine machine) {
   return slowest(after[kMaxSteps / 2], after[kMaxSteps], kMaxSteps / 2);
 }
 
-/// Without a queue the host gains on the GPU with every step. This shows it just far enough ahead.
-void hold_host_back(Schedule& schedule) {
+/// Without a queue the host gains on the GPU with every step. This shows it just far enough ahead,
+/// and returns by how much that delays it.
+double hold_host_back(Schedule& schedule) {
   double lead_ms = std::numeric_limits<double>::infinity();
   for (const Scheduled& run : schedule) {
     lead_ms = std::min(lead_ms, run.start_ms - kLaunchLatencyMs - run.host_end_ms);
@@ -270,6 +321,7 @@ void hold_host_back(Schedule& schedule) {
     run.host_start_ms += std::max(lead_ms, 0.0);
     run.host_end_ms += std::max(lead_ms, 0.0);
   }
+  return schedule.empty() ? 0 : std::max(lead_ms, 0.0);
 }
 
 }  // namespace
@@ -277,9 +329,30 @@ void hold_host_back(Schedule& schedule) {
 Replay simulate(const Program& program, std::span<const Duration> durations, Schedule* schedule,
                 double host_factor) {
   assert(durations.size() == program.tasks.size());
-  const Replay period = settle(Machine(program, durations, schedule, host_factor));
+  Machine machine(program, durations, schedule, host_factor);
+  const Replay period = settle(machine);
   if (schedule != nullptr && !program.host_was_measured) hold_host_back(*schedule);
   return period;
+}
+
+Trail follow(const Simulation& simulation) {
+  const Program& program = *simulation.program;
+  Trail trail;
+  Machine machine(program, simulation.durations, &trail.schedule, simulation.host_factor);
+  trail.step_ms = settle(machine).step_ms;
+  machine.keep_links();
+  // A chain's first and last step may stray from the cycle that sets the period.
+  constexpr int kFollowedSteps = 4;
+  std::vector<Clock> clocks;
+  for (int step = 0; step < kFollowedSteps; ++step) clocks = machine.run_step();
+  trail.critical = machine.chain_to(std::ranges::max(clocks, {}, &Clock::ms));
+  trail.host = machine.host_work();
+  const double delay_ms = program.host_was_measured ? 0 : hold_host_back(trail.schedule);
+  for (Link& link : trail.host) {
+    link.start_ms += delay_ms;
+    link.end_ms += delay_ms;
+  }
+  return trail;
 }
 
 }  // namespace wavecast

@@ -18,6 +18,7 @@
 #include "bindings/native_call.h"
 #include "report/compare.h"
 #include "report/devices.h"
+#include "report/explain.h"
 #include "report/forecast.h"
 #include "report/plan.h"
 #include "report/spelling.h"

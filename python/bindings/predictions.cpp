@@ -62,6 +62,11 @@ Report forecast_for(const Workload& workload, const Request& request,
   return report_of(Predictor(request).forecast(workload, {parallelism, ops, largest_batch}));
 }
 
+Report explanation_of(const Workload& workload, const Request& request,
+                      const std::optional<Parallelism>& parallelism) {
+  return report_of(Predictor(request).explain(workload, parallelism));
+}
+
 Report comparison_of(const Workload& a, const std::optional<Workload>& b, const Request& request) {
   return report_of(Predictor(request).compare(a, b));
 }
@@ -149,6 +154,7 @@ void bind_predictions(nb::module_& module) {
   module.def("parallelism", parallelism_of);
   module.def("with_degrees", with_degrees);
   module.def("predict", forecast_for, WithoutGil());
+  module.def("explain", explanation_of, WithoutGil());
   module.def("compare", comparison_of, WithoutGil());
   module.def("devices", list_devices, WithoutGil());
 }

@@ -16,6 +16,7 @@ from ._forks import imported as _imported
 
 __all__ = [
     "Comparison",
+    "Explanation",
     "Forecast",
     "InputError",
     "MachineError",
@@ -31,6 +32,7 @@ __all__ = [
     "capture",
     "compare",
     "devices",
+    "explain",
     "load",
     "plan",
     "plan_team",
@@ -40,6 +42,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ._compare import Comparison, compare
+    from ._explain import Explanation, explain
     from ._native import version as __version__
     from ._plan import Plan, PlanOption, plan, plan_team
     from ._results import Forecast, Prediction, Table
@@ -53,8 +56,8 @@ else:
         if name == "__version__":
             return _imported("._native").version
         if name in __all__:
-            for home in ("._results", "._workload", "._plan", "._compare", "._store", "._track"):
-                found = vars(_imported(home))
+            for home in ("results", "workload", "plan", "compare", "explain", "store", "track"):
+                found = vars(_imported(f"._{home}"))
                 if name in found:
                     return globals().setdefault(name, found[name])
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -63,6 +63,10 @@ class PredictOptions(StepOptions, total=False):
     gpus: int | None
 
 
+class ExplainOptions(StepOptions, total=False):
+    gpus: int | None
+
+
 class PlanOptions(StepOptions, total=False):
     steps: Count | None
     samples: Count | None
@@ -216,3 +220,20 @@ def with_degrees(
     return _native.with_degrees(
         parallelism, tp, pp, cp, ep, virtual_stages, bool(sequence_parallel)
     )
+
+
+def stated_parallelism(
+    gpus: int | None,
+    strategy: Strategy,
+    links: tuple[int | None, float | None, float | None],
+    degrees: tuple[int, int, int, int, int],
+    sequence_parallel: bool,
+) -> _native.Parallelism | None:
+    """None without `gpus`, which all the others need."""
+    if gpus is not None:
+        return with_degrees(native_parallelism(gpus, strategy, *links), *degrees, sequence_parallel)
+    if strategy != "ddp" or any(link is not None for link in links):
+        raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
+    if any(degree != 1 for degree in degrees):
+        raise InputError("tp=, pp=, cp= and ep= need gpus=, the number of GPUs in all.")
+    return None

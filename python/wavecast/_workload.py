@@ -16,6 +16,7 @@ from ._options import (
     Attention,
     Checkpointing,
     Compile,
+    ExplainOptions,
     Host,
     Optimizer,
     PlanOptions,
@@ -25,10 +26,9 @@ from ._options import (
     Strategy,
     Tf32,
     expect,
-    native_parallelism,
     native_request,
     native_what_if,
-    with_degrees,
+    stated_parallelism,
     with_recipe,
 )
 from ._results import Forecast, Measured, Prediction, Table, warnings_of
@@ -36,6 +36,7 @@ from ._results import Forecast, Measured, Prediction, Table, warnings_of
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from ._explain import Explanation
     from ._native import Workload as NativeWorkload
     from ._plan import Plan
 
@@ -134,14 +135,8 @@ class Workload:
         The options are those of `wavecast predict`.
         """
         links = (gpus_per_node, bus_bandwidth, network_bandwidth)
-        parallelism = None if gpus is None else native_parallelism(gpus, strategy, *links)
-        if gpus is None and (strategy != "ddp" or any(link is not None for link in links)):
-            raise InputError("a strategy, node size or bandwidth needs gpus=, such as gpus=8.")
         degrees = (tp, pp, cp, ep, virtual_stages)
-        if parallelism is not None:
-            parallelism = with_degrees(parallelism, *degrees, sequence_parallel)
-        elif any(degree != 1 for degree in degrees):
-            raise InputError("tp=, pp=, cp= and ep= need gpus=, the number of GPUs in all.")
+        parallelism = stated_parallelism(gpus, strategy, links, degrees, sequence_parallel)
         what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
         request = with_recipe(
@@ -152,6 +147,12 @@ class Workload:
         )
         warn(text for text in forecast.warnings if text not in self.warnings)
         return forecast[0] if isinstance(to, str) and len(forecast) == 1 else forecast
+
+    def explain(self, to: str | None = None, **options: "Unpack[ExplainOptions]") -> "Explanation":
+        """`wavecast.explain` for this step: where its time goes, and what would make it faster."""
+        from . import explain
+
+        return explain(self, to, **options)
 
     def plan(
         self, to: str | Iterable[str] | None = None, **options: "Unpack[PlanOptions]"

@@ -46,6 +46,8 @@ def test_the_declared_fields_are_those_of_the_json():
     plan = wavecast.plan(TINY, "l4", steps=1)
     records += [plan[0], plan.total]
     records.append(wavecast.load("gpt2-small").predict(["l4"]).assumed)
+    found = wavecast.explain("lstm", "h100-sxm")
+    records += [found.parts[0], found.gpu, found.roofline[0], found.suggestions[0], found.together]
     assert {type(record) for record in records} == set(_results.Record.__subclasses__())
     for record in records:
         assert set(type(record).__annotations__) - {"warnings"} == set(record.to_dict())

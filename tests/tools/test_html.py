@@ -139,6 +139,27 @@ def test_names_stay_text_and_nothing_is_fetched(browser, report, tmp_path, comma
     assert f"{SCRIPT}file" in browser.value("document.title")
 
 
+def test_an_explanation_keeps_names_as_text(browser, report, tmp_path):
+    file = f"{SCRIPT}file.csv"
+    (tmp_path / file).write_text(f"op,inputs\n{SCRIPT}op,4096\ncopy_to_host,1\n")
+    assert browser.open(report("explain", file)) == []
+    assert browser.each("script, img, link, iframe, [src], [href]", "e.tagName") == []
+    text = browser.value("document.body.textContent")
+    assert f"after '{SCRIPT}op'" in text
+    assert f"{SCRIPT}file" in text
+
+
+def test_an_explanations_timeline_is_to_scale(browser, report, tmp_path):
+    (tmp_path / "step.csv").write_text("op,inputs\nmm,4096x4096 4096x4096\nrelu,16384x16384\n")
+    parts = json.loads(report("explain", "step.csv", form="json").read_text())["parts"]
+    browser.open(report("explain", "step.csv"), width=380)
+    share = "e.getBoundingClientRect().width / e.parentNode.getBoundingClientRect().width"
+    drawn = browser.each("svg[aria-label=step] .cause-kernels", share)
+    shares = [part["share"] for part in parts if part["cause"] == "kernels"]
+    assert sorted(drawn) == pytest.approx(sorted(shares), abs=0.005)
+    assert browser.value("document.documentElement.scrollWidth") <= 380
+
+
 def test_bars_and_ranges_are_to_scale(browser, report):
     words = ["predict", "lstm", "--to", "l4,h200"]
     predictions = json.loads(report(*words, form="json").read_text())["predictions"]

@@ -15,7 +15,8 @@ MAY_USE = {
     "fit": "cost transfer simulate",
     "forecast": "passes cost transfer simulate",
     "plan": "passes cost transfer simulate forecast",
-    "api": "passes cost transfer simulate fit forecast plan",
+    "explain": "passes cost transfer simulate forecast",
+    "api": "passes cost transfer simulate fit forecast plan explain",
 }
 # The installed headers, by the part that they belong to. Any other is the API's.
 PUBLIC = {
@@ -25,6 +26,7 @@ PUBLIC = {
     "fit": "calibration",
     "forecast": "predict tracking what_if",
     "plan": "plan prices spellings",
+    "explain": "explanation",
 }
 
 

@@ -119,6 +119,18 @@ void add_parallelism_options(CLI::App& parser, Parallelism& parallelism) {
       ->type_name("GB/S");
 }
 
+void add_gpus_options(CLI::App& parser, std::optional<int>& gpus, Parallelism& parallelism) {
+  parser.add_option("--gpus", gpus, "GPUs in all; each replica has the input's batch")
+      ->transform(whole_number())
+      ->type_name("N");
+  add_parallelism_options(parser, parallelism);
+  for (const char* name :
+       {"--strategy", "--gpus-per-node", "--bus-bandwidth", "--network-bandwidth", "--tp", "--pp",
+        "--cp", "--ep", "--virtual-stages", "--no-sequence-parallel"}) {
+    parser.get_option(name)->needs("--gpus");
+  }
+}
+
 void add_what_if_options(CLI::App& parser, WhatIf& what_if) {
   parser.add_option("--batch", what_if.batch, "What if each GPU's batch were of this size")
       ->transform(whole_number())

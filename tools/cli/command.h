@@ -16,6 +16,7 @@ namespace wavecast::cli {
 
 void add_predict(CLI::App& app);
 void add_run(CLI::App& app);
+void add_explain(CLI::App& app);
 void add_plan(CLI::App& app);
 void add_compare(CLI::App& app);
 void add_capture(CLI::App& app);
@@ -75,6 +76,9 @@ void add_to_option(CLI::App& parser, std::vector<std::string>& to);
 
 /// All of `parallelism` but the number of GPUs, which commands take in their own ways.
 void add_parallelism_options(CLI::App& parser, Parallelism& parallelism);
+
+/// One number of GPUs, and the options above, which need it.
+void add_gpus_options(CLI::App& parser, std::optional<int>& gpus, Parallelism& parallelism);
 void add_what_if_options(CLI::App& parser, WhatIf& what_if);
 
 /// Of `request`, all but `to` and the options above.

@@ -20,9 +20,9 @@ void define_program(CLI::App& app) {
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("TEXT", "");
-  for (const auto add :
-       {add_predict, add_run, add_plan, add_compare, add_capture, add_import, add_export, add_query,
-        add_devices, add_measure, add_calibrate, add_train, add_evaluate, add_doctor})
+  for (const auto add : {add_predict, add_run, add_explain, add_plan, add_compare, add_capture,
+                         add_import, add_export, add_query, add_devices, add_measure, add_calibrate,
+                         add_train, add_evaluate, add_doctor})
     add(app);
   add_examples(app,
                {"predict gpt2", "predict trace.json.gz --to l40s,h100-sxm,b200", "predict --help"});

@@ -53,15 +53,7 @@ void add_predict_options(CLI::App& parser, PredictChoices& choices) {
   parser.add_flag("--ops", choices.ops, "Show the costliest ops, and how each was predicted");
   add_what_if_options(parser, choices.request.what_if);
   parser.add_flag("--largest-batch", choices.largest_batch, "Show the largest batch that fits");
-  parser.add_option("--gpus", choices.gpus, "GPUs in all; each replica has the input's batch")
-      ->transform(whole_number())
-      ->type_name("N");
-  add_parallelism_options(parser, choices.parallelism);
-  for (const char* name :
-       {"--strategy", "--gpus-per-node", "--bus-bandwidth", "--network-bandwidth", "--tp", "--pp",
-        "--cp", "--ep", "--virtual-stages", "--no-sequence-parallel"}) {
-    parser.get_option(name)->needs("--gpus");
-  }
+  add_gpus_options(parser, choices.gpus, choices.parallelism);
   parser.add_option("--timeline", choices.timeline, "Also write the first GPU's step as a trace")
       ->type_name("FILE");
   add_model_choices(parser, choices.request);

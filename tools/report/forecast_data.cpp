@@ -77,32 +77,36 @@ Table op_rows(const ForecastReport& report) {
 
 }  // namespace
 
-std::string to_json(const ForecastReport& report, Spelling spelling) {
+Json forecast_json(const ForecastReport& report, Spelling spelling) {
   Json predictions = Json::array();
   const Fields fields = fields_of(ResultKind::kForecast);
   for (std::size_t device = 0; const ResultRow& row : rows_of(report)) {
     Json& prediction = predictions.emplace_back(field_json(fields, row));
     if (report.ops) prediction["ops"] = rows_json(ops_on(report, device++, "time_ms"));
   }
-  return dump({{"schema", kForecastSchema},
-               {"workload", workload_json(report)},
-               {"what_if",
-                {{"batch", optional_json(report.batch)},
-                 {"precision", optional_json(report.precision)},
-                 {"attention", optional_json(report.attention)},
-                 {"checkpointing", optional_json(report.checkpointing)},
-                 {"accumulation", optional_json(report.accumulation)},
-                 {"compile", optional_json(report.compile)},
-                 {"tf32", to_string(report.tf32)},
-                 {"host", host_json(report.host)}}},
-               {"parallelism", parallelism_json(report.parallelism)},
-               {"assumed", assumed_json(report.assumed)},
-               {"baseline",
-                {{"device", report.baseline.device},
-                 {"step_ms", report.baseline.step_ms},
-                 {"measured", report.baseline.measured}}},
-               {"predictions", predictions},
-               {"warnings", spelled(report.forecast.warnings, spelling)}});
+  return {{"schema", kForecastSchema},
+          {"workload", workload_json(report)},
+          {"what_if",
+           {{"batch", optional_json(report.batch)},
+            {"precision", optional_json(report.precision)},
+            {"attention", optional_json(report.attention)},
+            {"checkpointing", optional_json(report.checkpointing)},
+            {"accumulation", optional_json(report.accumulation)},
+            {"compile", optional_json(report.compile)},
+            {"tf32", to_string(report.tf32)},
+            {"host", host_json(report.host)}}},
+          {"parallelism", parallelism_json(report.parallelism)},
+          {"assumed", assumed_json(report.assumed)},
+          {"baseline",
+           {{"device", report.baseline.device},
+            {"step_ms", report.baseline.step_ms},
+            {"measured", report.baseline.measured}}},
+          {"predictions", predictions},
+          {"warnings", spelled(report.forecast.warnings, spelling)}};
+}
+
+std::string to_json(const ForecastReport& report, Spelling spelling) {
+  return dump(forecast_json(report, spelling));
 }
 
 std::string to_csv(const ForecastReport& report) {

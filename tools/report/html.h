@@ -4,6 +4,7 @@
 #include <string>
 
 #include "wavecast/compare_report.h"
+#include "wavecast/explain_report.h"
 #include "wavecast/forecast_report.h"
 #include "wavecast/plan_report.h"
 
@@ -14,5 +15,6 @@ namespace wavecast::report {
 std::string to_html(const ForecastReport& report);
 std::string to_html(const PlanReport& report);
 std::string to_html(const CompareReport& report);
+std::string to_html(const ExplainReport& report);
 
 }  // namespace wavecast::report

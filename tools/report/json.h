@@ -6,6 +6,7 @@
 #include <string>
 
 #include "report/fields.h"
+#include "report/spelling.h"
 #include "report/table.h"
 
 namespace wavecast::report {
@@ -19,6 +20,9 @@ Json optional_json(const std::optional<T>& value) {
 
 /// An object with a key for each field, or for its group.
 Json field_json(const Fields& fields, const ResultRow& row);
+
+/// The object that a forecast's `to_json` writes.
+Json forecast_json(const ForecastReport& report, Spelling spelling);
 
 /// The array that `to_json` writes.
 Json rows_json(const Table& table);

@@ -10,7 +10,7 @@
 
 namespace wavecast::report {
 
-/// Only a forecast, a plan and a comparison have a web page.
+/// Only a forecast, a plan, a comparison and an explanation have a web page.
 enum class Format : std::uint8_t { kTable, kJson, kCsv, kHtml };
 
 /// The width that reports for a terminal keep to.

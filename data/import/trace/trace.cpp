@@ -17,6 +17,7 @@
 #include "import/trace/extensions.h"
 #include "import/trace/host_events.h"
 #include "import/trace/job.h"
+#include "import/trace/loader.h"
 #include "import/trace/missing_args.h"
 #include "import/trace/names.h"
 #include "import/trace/ops.h"
@@ -303,6 +304,7 @@ class StepReader {
     workload_.host_events =
         read_host_events(events_, {step->window, earlier, work, ops.kernels, step->start_up.stalls,
                                    polling_loops(events_, tree, step->window)});
+    recording_.loader_ms = loader_ms(tree);
     if (events_.peak_memory_bytes.contains(device)) {
       workload_.memory.peak_bytes = events_.peak_memory_bytes.at(device);
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "wavecast/compare_report.h"
+#include "wavecast/explain_report.h"
 #include "wavecast/forecast_report.h"
 #include "wavecast/load.h"
 #include "wavecast/what_if.h"
@@ -51,6 +52,10 @@ class Predictor {
   /// Without `b`, it is `a` on two GPUs.
   [[nodiscard]] CompareReport compare(Workload a,
                                       const std::optional<Workload>& b = std::nullopt) const;
+
+  /// On the one named GPU, else on the origin, else on an H100.
+  [[nodiscard]] ExplainReport explain(
+      const Workload& workload, const std::optional<Parallelism>& parallelism = std::nullopt) const;
 
   /// Makes `workload` the step that was asked about, and returns the models for it: those with the
   /// store's calibrations of `devices` and of its origin. A store that cannot be read costs the

@@ -196,6 +196,19 @@ def prices(setup: Setup) -> Iterator[Result]:
     yield slower("A plan with 20,000 prices", "2,000", ours, other, at_most=12)
 
 
+def explain(setup: Setup) -> Iterator[Result]:
+    inputs: dict[str, str | Path] = {
+        "a 35 MB trace": setup.gzipped_trace(TRACE),
+        "a capture": "resnet50",
+        "a described 8B model": "llama-3.1-8b",
+    }
+    for kind, name in inputs.items():
+        ours, other = side_by_side(
+            [setup.wavecast(command, name) for command in ("explain", "predict")], runs=10
+        )
+        yield slower(f"Explaining {kind}", "predicting it", ours, other, at_most=2)
+
+
 def inference(setup: Setup) -> Iterator[Result]:
     program = setup.binaries / "wavecast-bench-inference"
     if not program.exists():
@@ -238,6 +251,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Result]]] = {
     "search": search,
     "layouts": layouts,
     "prices": prices,
+    "explain": explain,
     "inference": inference,
     "store": store,
 }

@@ -87,6 +87,21 @@ svg.narrow { display: none; max-width: 460px; }
 .label { paint-order: stroke; stroke: var(--card); stroke-width: 3px; stroke-linejoin: round; }
 .label.unbeaten { fill: var(--ink); font-weight: 600; }
 
+.cause-kernels { --cause: var(--blue); } .cause-communication { --cause: var(--violet); }
+.cause-copies { --cause: var(--teal); } .cause-launches { --cause: var(--amber); }
+.cause-loading { --cause: var(--bad); } .cause-wait { --cause: var(--ink); }
+.cause-host { --cause: var(--doubt); } .cause-gaps { --cause: var(--grey); }
+i[class^=cause-] { background: var(--cause); }
+.lanes { display: grid; grid-template-columns: auto 1fr; gap: 6px 12px; align-items: center;
+  margin-top: 14px; }
+.lanes svg { height: 22px; margin: 0; background: var(--page); }
+.lanes path { fill: var(--cause); }
+.axis { position: relative; height: 20px; }
+.axis small { position: absolute; padding-left: 3px; border-left: 1px solid var(--grey);
+  white-space: nowrap; }
+td.change { overflow-wrap: anywhere; }
+td.change code { display: block; font-size: 12.5px; }
+
 @media (max-width: 680px) {
   main { padding: 20px 10px; }
   section { padding: 14px 12px; }

@@ -1,0 +1,1 @@
+"""Holds `wavecast explain` against HolisticTraceAnalysis."""
