@@ -51,11 +51,15 @@ bool is_compiled_math_attention(const Op& op) {
          });
 }
 
-/// Dynamo leaves RNNs and waits to eager PyTorch, and autograd itself adds to `grad`.
+/// Dynamo leaves RNNs and waits to eager PyTorch, and autograd itself makes the loss's gradient and
+/// adds to `grad`.
 bool can_be_compiled(const Graph& graph, std::size_t op) {
   const Op& self = graph.op(op);
   if (self.phase != Phase::kForward && self.phase != Phase::kBackward) return false;
   if (is_recurrent(self) || kind_of(self) == OpKind::kTransfer) return false;
+  const bool starts_backward = self.phase == Phase::kForward && op + 1 < graph.size() &&
+                               graph.op(op + 1).phase == Phase::kBackward;
+  if (starts_backward && self.name == "ones_like") return false;
   return std::ranges::none_of(graph.writes(op), [&](std::size_t written) {
     const Allocation& tensor = graph.tensor(written);
     return tensor.role == Allocation::Role::kGradient && !tensor.first_op;
