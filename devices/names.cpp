@@ -50,8 +50,8 @@ std::vector<std::string> words_of(std::string_view name) {
     const std::string_view run =
         rest.substr(0, std::max(rest.find_first_not_of(kLetters), rest.find_first_not_of(kDigits)));
     if (const std::string_view word = without_brands(run); !word.empty()) words.emplace_back(word);
-    if ((run == "g" || run == "gib") && ends_in_size({lower.data(), rest.data()}))
-      words.back() = "gb";
+    const std::string_view before = std::string_view(lower).substr(0, lower.size() - rest.size());
+    if ((run == "g" || run == "gib") && ends_in_size(before)) words.back() = "gb";
     rest.remove_prefix(std::max<std::size_t>(run.size(), 1));
   }
   return words;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -216,7 +217,7 @@ def plan_team(
         raise InputError("team=[]: give a row for each workload.")
     jobs = _native.Team()
     for index, row in enumerate(rows):
-        cells = dict(row)
+        cells = {re.sub(r"[ -]+", "_", str(key).strip().lower()): row[key] for key in row}
         key = next((key for key in ("input", "workload", "model") if key in cells), None)
         if key is None:
             raise InputError(f"team[{index}]: has no 'input'. Give a workload, a file or a name.")

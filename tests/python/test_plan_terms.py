@@ -19,7 +19,8 @@ TINY = {
     "vocab_size": 1000,
 }
 EIGHTS = {"h100-sxm": {"price": "$2", "min_gpus": 8}, "l40s": {"price": "$9", "max_gpus": 4}}
-SEARCHED = pytest.mark.parametrize("how", [{}, {"global_batch": 16}], ids=["plain", "searched"])
+SMALL_SEARCH = {"global_batch": 8, "strategy": "ddp", "tp": 1, "pp": 1, "checkpointing": False}
+SEARCHED = pytest.mark.parametrize("how", [{}, SMALL_SEARCH], ids=["plain", "searched"])
 
 
 @pytest.fixture(autouse=True)
@@ -150,7 +151,7 @@ TEAM = [
 
 def test_a_team_is_planned_alike_from_a_file_dicts_and_a_frame(command):
     pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame(TEAM)
+    frame = pandas.DataFrame(TEAM).rename(columns=str.title)
     Path("lab").mkdir()
     Path("lab/team.csv").write_text(
         "\ufeffName;Input;Tokens;Steps;Deadline;Batch;To;GPUs\r\n"
@@ -177,7 +178,10 @@ def test_a_team_is_planned_alike_from_a_file_dicts_and_a_frame(command):
 
 def test_a_rows_work_replaces_the_shared_one_and_a_row_may_search():
     step = wavecast.load("config.json", seq_len=256)
-    team = [{"input": step, "steps": 7}, {"input": step, "gpus": [2], "global_batch": 4}]
+    team = [
+        {"input": step, "steps": 7},
+        {"input": step, "gpus": [2], **SMALL_SEARCH, "global_batch": 4},
+    ]
     first, second = wavecast.plan_team(team, "l4", tokens=1024, epochs=3).choices.values()
     assert (first.steps, second.steps, second.gpus) == (7, 3, 2)
 

@@ -28,10 +28,13 @@ bool cannot_run(const Prediction& row) {
 /// Where no GPU was asked for, none is singled out but the one that the step was measured on.
 std::string survey_verdict(const ForecastReport& report) {
   std::vector<double> times_ms;
+  std::size_t waiting = 0;
   std::string text;
   for (const Prediction& row : report.forecast.predictions) {
     if (row.device != report.origin) {
-      if (!cannot_run(row)) times_ms.push_back(row.step_ms);
+      if (cannot_run(row)) continue;
+      times_ms.push_back(row.step_ms);
+      if (row.bound == Bound::kHost) ++waiting;
     } else if (report.baseline.measured && report.what_if.empty() && !report.parallelism) {
       text = fmt::format("A step took {} ms on {}. ", figure(report.baseline.step_ms), row.device);
     } else {
@@ -40,10 +43,12 @@ std::string survey_verdict(const ForecastReport& report) {
   }
   if (times_ms.empty()) return text + "No commonly rented GPU has the memory and the types for it.";
   const auto [least_ms, most_ms] = std::ranges::minmax(times_ms);
-  return fmt::format(
+  text = fmt::format(
       "{}On the commonly rented GPUs that can run it, {} takes {} ms.", text,
       text.empty() ? "a step" : "it",
       figure(least_ms) == figure(most_ms) ? figure(least_ms) : figure_range(least_ms, most_ms));
+  if (2 * waiting > times_ms.size()) text += " Most of them wait for the host.";
+  return text;
 }
 
 std::string forecast_verdict(const std::vector<Prediction>& rows) {

@@ -36,7 +36,7 @@ Tile strategy_tile(const PlanOption& option) {
 
 Html option_tiles(const PlanOption& option, const std::string& currency) {
   const MemoryEstimate& memory = option.prediction.memory;
-  std::vector<Tile> figures{{"Time", figure(option.hours.value) + " hours",
+  std::vector<Tile> figures{{"Time", figure_text(option.hours.value) + " hours",
                              figure_range(option.hours.low, option.hours.high)}};
   if (option.cost) figures.push_back(cost_tile(*option.cost, currency));
   figures.push_back(strategy_tile(option));
@@ -73,7 +73,8 @@ Html time_and_cost_section(const PlanReport& report, const Plan& plan) {
          .cost = *option.cost,
          .unbeaten = option.unbeaten,
          .ruled_out = is_ruled_out(option),
-         .named = !crowded || option.unbeaten || scatter.points.size() < kOptionsInBars});
+         .named = !option.why_slower &&
+                  (!crowded || option.unbeaten || scatter.points.size() < kOptionsInBars)});
   }
   if (scatter.points.empty()) {
     return section("Time against cost",
@@ -164,12 +165,12 @@ std::string task_words(const PlanReport& report, const Plan& plan) {
 
 Html choice_row(const PlanReport& report, const Plan& plan) {
   const PlanOption* choice = recommendation(plan);
-  const Html task("<td class='name'><b>{}</b><small>{}</small></td>", plan.workload,
+  const Html task("<td><b>{}</b><span class='roomy'><small>{}</small></span></td>", plan.workload,
                   task_words(report, plan));
   if (choice == nullptr)
     return Html("<tr>{}<td class='no'>none</td><td></td><td></td></tr>\n", task);
   return Html(
-      "<tr>{}<td>{}<small>{}</small><small class='tight'>{}</small></td>"
+      "<tr>{}<td class='name'>{}<small>{}</small><small class='tight'>{}</small></td>"
       "<td class='figure'>{}</td><td class='figure'>{}</td></tr>\n",
       task, option_name(*choice),
       choice->gpus > 1 || plan.global_batch ? layout_words(choice->prediction.layout) : "",
