@@ -92,6 +92,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
 Tensor fused_gated_activation(const Tensor& gate, const Tensor& up = {});
 std::array<Tensor, 2> fused_rotary(const Tensor& query, const Tensor& key, const Tensor& cos,
                                    const Tensor& sin);
+Tensor fused_cross_entropy(const Tensor& logits, const Tensor& labels);
 /// `x` is rows × width, and `bias` may be empty.
 Tensor fused_linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                   const Tensor& labels);

@@ -34,6 +34,18 @@ std::array<Tensor, 2> fused_rotary(const Tensor& query, const Tensor& key, const
   return turned;
 }
 
+// Forward leaves the gradient in the logits' place.
+Tensor fused_cross_entropy(const Tensor& logits, const Tensor& labels) {
+  Tape& tape = logits.tape();
+  tape.launch("fused_cross_entropy", {logits, labels});
+  return with_rule(tape.result({}, DType::kFloat32), {logits},
+                   [kept = detached(logits)](const Tensor& /*gradient*/) {
+                     kept.tape().launch_gradient();
+                     kept.tape().overwrite(kept);
+                     return Tensors{kept};
+                   });
+}
+
 // Forward works through the rows in chunks, and computes the gradients too.
 Tensor fused_linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                   const Tensor& labels) {

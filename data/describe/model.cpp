@@ -119,7 +119,8 @@ Tensor Model::head_loss(Tensor x, const Tensor& table, const Tensor& tokens) {
     const Tensor padded = tape_.result({batch_, length_ + 1}, tokens.dtype);
     return reshape(slice(padded, 1, length_ + 1), {rows});
   };
-  if (recipe_.fused) {
+  // Liger's loss needs the whole vocabulary. Megatron's holds its share of the logits.
+  if (recipe_.fused && split_.tp == 1) {
     return fused_linear_cross_entropy(reshape(x, {rows, model_.hidden}), head, bias, labels());
   }
 
@@ -131,7 +132,8 @@ Tensor Model::head_loss(Tensor x, const Tensor& table, const Tensor& tokens) {
     logits = scale(logits);
   }
   const Tensor scores = masked ? logits : to(logits, DType::kFloat32);
-  return cross_entropy(reshape(scores, {rows, model_.vocabulary}), labels());
+  const auto loss = recipe_.fused ? fused_cross_entropy : cross_entropy;
+  return loss(reshape(scores, {rows, model_.vocabulary}), labels());
 }
 
 }  // namespace wavecast::eager

@@ -6,15 +6,20 @@
 
 namespace wavecast {
 
-Graph::Graph(const Workload& step) : step_(std::shared_ptr<void>(), &step) {
+Graph::Graph(const Workload& step) : step_(&step) {
   std::vector<Lineage> lineage(size());
   for (std::size_t i = 0; i < size(); ++i) lineage[i].source = i;
   build_index(std::move(lineage), tensors().size());
 }
 
 Graph::Graph(Workload step, std::vector<Lineage> lineage, std::size_t recorded_tensors)
-    : step_(std::make_shared<const Workload>(std::move(step))) {
+    : owned_(std::make_shared<Workload>(std::move(step))), step_(owned_.get()) {
   build_index(std::move(lineage), recorded_tensors);
+}
+
+Workload Graph::take_step() && {
+  if (owned_.use_count() == 1) return std::move(*owned_);
+  return *step_;
 }
 
 void Graph::build_index(std::vector<Lineage> lineage, std::size_t recorded_tensors) {

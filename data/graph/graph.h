@@ -35,6 +35,8 @@ class Graph {
   Graph(Workload step, std::vector<Lineage> lineage, std::size_t recorded_tensors);
 
   [[nodiscard]] const Workload& step() const { return *step_; }
+  /// The step, which is not copied if a pass made it and no other graph shares it.
+  [[nodiscard]] Workload take_step() &&;
   [[nodiscard]] const Facts& facts() const { return index_->facts; }
 
   [[nodiscard]] std::size_t size() const { return step_->ops.size(); }
@@ -84,7 +86,8 @@ class Graph {
 
   void build_index(std::vector<Lineage> lineage, std::size_t recorded_tensors);
 
-  std::shared_ptr<const Workload> step_;
+  std::shared_ptr<Workload> owned_;
+  const Workload* step_;
   std::shared_ptr<const Index> index_;
 };
 

@@ -130,7 +130,7 @@ Models Predictor::prepare(const WhatIf& what_if, Workload& workload,
   if (workload.ops.empty())
     throw InputError(workload.name + ": has no ops. Record the step again.");
   change(what_if, workload);
-  if (needs_fusing(workload)) workload = fused(Graph(workload)).step();
+  if (needs_fusing(workload)) workload = fused(Graph(workload)).take_step();
   return calibrated(workload, std::move(devices));
 }
 

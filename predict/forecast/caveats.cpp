@@ -95,6 +95,8 @@ void warn_about_split(const Graph& step, const Parallelism& parallelism,
         "Computation is taken to wait for the collectives within layers. Tuned software hides "
         "some.");
   }
+  warnings.emplace_back(
+      "Memory is as Megatron holds it. Other frameworks can need a quarter more.");
   if (parallelism.pp == 1) return;
   const double bubble = bubble_passes(parallelism);
   const double idle = bubble / (bubble + static_cast<double>(passes_of(step)));

@@ -17,7 +17,7 @@ namespace {
 /// Each op's measured time changes by as much as the models' does.
 Workload at_batch(const Workload& workload, std::int64_t batch) {
   const Graph graph(workload);
-  Workload changed = with_batch(graph, batch).step();
+  Workload changed = with_batch(graph, batch).take_step();
   if (workload.origin) {
     const Catalog& catalog = Catalog::builtin();
     const Device* origin = catalog.find(*workload.origin);
@@ -44,17 +44,17 @@ void change(const WhatIf& what_if, Workload& workload) {
   const WhatIf rest = rebuild_described(what_if, workload);
   if (rest.batch) workload = at_batch(workload, *rest.batch);
   if (rest.precision_mode) {
-    workload = with_precision(Graph(workload), *rest.precision_mode).step();
+    workload = with_precision(Graph(workload), *rest.precision_mode).take_step();
   } else if (rest.precision) {
-    workload = with_precision(Graph(workload), *rest.precision).step();
+    workload = with_precision(Graph(workload), *rest.precision).take_step();
   }
-  if (rest.attention) workload = with_attention(Graph(workload), *rest.attention).step();
+  if (rest.attention) workload = with_attention(Graph(workload), *rest.attention).take_step();
   if (rest.checkpointing) {
-    workload = with_checkpointing(Graph(workload), *rest.checkpointing).step();
+    workload = with_checkpointing(Graph(workload), *rest.checkpointing).take_step();
   }
-  if (rest.compile) workload = with_compile(Graph(workload), *rest.compile).step();
+  if (rest.compile) workload = with_compile(Graph(workload), *rest.compile).take_step();
   if (rest.accumulation) {
-    workload = with_accumulation(fused(Graph(workload)), *rest.accumulation).step();
+    workload = with_accumulation(fused(Graph(workload)), *rest.accumulation).take_step();
   }
 }
 

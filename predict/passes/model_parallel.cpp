@@ -10,11 +10,13 @@
 #include <string_view>
 #include <utility>
 
+#include "passes/gradients.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 #include "passes/sharding.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
+#include "wavecast/what_if.h"
 
 namespace wavecast {
 namespace {
@@ -44,11 +46,11 @@ std::optional<StagePass> stage_pass(const Graph& graph, std::int64_t pass) {
 }
 
 /// What the layers' forward leaves for their backward.
-double saved_bytes(const Graph& graph, const StagePass& pass) {
+double saved_bytes(const Graph& graph, const StagePass& pass, Rewriter& rewriter) {
   double bytes = 0;
   for (std::size_t i = pass.first; i <= pass.last_forward; ++i) {
     for (const std::size_t made : graph.makes(i)) {
-      const Allocation& tensor = graph.tensor(made);
+      const Allocation& tensor = rewriter.tensor(made);
       if (tensor.last_op >= pass.first_backward) bytes += static_cast<double>(tensor.bytes);
     }
   }
@@ -60,7 +62,7 @@ double saved_bytes(const Graph& graph, const StagePass& pass) {
 /// held while the layers run and the last stage's while the head does.
 void add_pipeline(const Graph& graph, const Parallelism& parallelism, const StagePass& pass,
                   Rewriter& rewriter) {
-  const double saved = saved_bytes(graph, pass);
+  const double saved = saved_bytes(graph, pass, rewriter);
   const auto hold = [&](int stage, std::size_t first, std::size_t last) {
     const double others = passes_in_flight(parallelism, stage, passes_of(graph)) - 1;
     rewriter.add_tensor({Allocation::Role::kActivation, whole_bytes(others * saved), first, last});
@@ -85,8 +87,7 @@ void add_pipeline(const Graph& graph, const Parallelism& parallelism, const Stag
 
 /// The share's own collectives run on the computation's stream, which so waits for them. Of what
 /// forward gathers, a GPU keeps only its own part, and backward gathers it again beside a product.
-Graph with_links(const Graph& graph) {
-  Rewriter rewriter(graph);
+void add_links(const Graph& graph, Rewriter& rewriter) {
   for (std::size_t i = 0; i < graph.size(); ++i) {
     const Op& op = graph.op(i);
     if (!op.args.contains("ranks")) continue;
@@ -99,7 +100,13 @@ Graph with_links(const Graph& graph) {
         whole.bytes /= group_of(op, {}).ranks;
     }
   }
-  return std::move(rewriter).finish();
+}
+
+/// Megatron sums gradients in float32. Among replicas, the buckets make up for the difference.
+void widen_gradients(const Graph& graph, Rewriter& rewriter) {
+  if (precision_of(graph) < PrecisionMode::kMixedBf16) return;
+  rewriter.add_tensor(
+      {Allocation::Role::kGradient, whole_bytes(total_bytes(find_gradients(graph).in_order))});
 }
 
 void check_built_for(const Graph& graph, const Parallelism& parallelism) {
@@ -131,12 +138,14 @@ Graph sharded(const Graph& graph, const Parallelism& parallelism) {
   check_built_for(graph, parallelism);
   if (!parallelism.splits_model()) return data_parallel(graph, parallelism);
 
-  const Graph share = with_links(graph);
-  if (parallelism.pp == 1) return data_parallel(share, parallelism);
-  Rewriter rewriter(share);
-  rewriter.insert_before(0, {.name = std::string(kBubbleName)});
-  for (std::int64_t pass = 0; const auto ops = stage_pass(share, pass); ++pass) {
-    add_pipeline(share, parallelism, *ops, rewriter);
+  Rewriter rewriter(graph);
+  add_links(graph, rewriter);
+  if (parallelism.replicas().ranks == 1) widen_gradients(graph, rewriter);
+  if (parallelism.pp > 1) {
+    rewriter.insert_before(0, {.name = std::string(kBubbleName)});
+    for (std::int64_t pass = 0; const auto ops = stage_pass(graph, pass); ++pass) {
+      add_pipeline(graph, parallelism, *ops, rewriter);
+    }
   }
   return data_parallel(std::move(rewriter).finish(), parallelism);
 }

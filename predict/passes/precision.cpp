@@ -149,7 +149,7 @@ Graph with_precision(const Graph& graph, PrecisionMode mode) {
   if (mode >= kMixedBf16 && own < kMixedBf16) changed = with_master_weights(changed);
   if (mode == kFp8) changed = with_float8_products(changed);
 
-  Rewriter rewriter(changed);
+  Rewriter rewriter(std::move(changed));
   rewriter.facts().precision = to_string(mode);
   rewriter.facts().precision_was =
       graph.facts().precision_was.value_or(std::string(to_string(*own)));

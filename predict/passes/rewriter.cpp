@@ -38,6 +38,7 @@ std::vector<Launches> launches_by_op(const Workload& step) {
 
 template <typename T>
 void put_in_order(std::vector<T>& items, std::span<const std::size_t> order) {
+  if (order.size() == items.size() && std::ranges::is_sorted(order)) return;
   std::vector<T> ordered;
   ordered.reserve(order.size());
   for (const std::size_t index : order) ordered.push_back(std::move(items[index]));
@@ -46,14 +47,15 @@ void put_in_order(std::vector<T>& items, std::span<const std::size_t> order) {
 
 }  // namespace
 
-Rewriter::Rewriter(const Graph& graph)
-    : step_(graph.step()), facts_(graph.facts()), recorded_tensors_(graph.recorded_tensors()) {
+Rewriter::Rewriter(Graph graph)
+    : facts_(graph.facts()), recorded_tensors_(graph.recorded_tensors()) {
   for (std::size_t i = 0; i < graph.size(); ++i) {
     lineage_.push_back(graph.lineage(i));
     places_.emplace_back(i, Side::kSelf);
     first_read_.push_back(reads_.size());
     reads_.insert(reads_.end(), graph.reads(i).begin(), graph.reads(i).end());
   }
+  step_ = std::move(graph).take_step();
 }
 
 std::size_t Rewriter::insert_before(std::size_t anchor, Op op, std::span<const Storage> reads) {

@@ -16,7 +16,7 @@ namespace wavecast {
 /// next that is free. `finish` puts the ops in launch order and renumbers all that refers to them.
 class Rewriter {
  public:
-  explicit Rewriter(const Graph& graph);
+  explicit Rewriter(Graph graph);
 
   /// A reference to an op or a tensor lasts until the next is added.
   Workload& step() { return step_; }

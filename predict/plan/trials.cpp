@@ -10,7 +10,7 @@
 namespace wavecast {
 namespace {
 
-constexpr std::size_t kMostKeptOps = 200'000;  // About a kilobyte each.
+constexpr std::size_t kMostKeptOps = 50'000;  // About a kilobyte each.
 
 void cut_down(Transformer& model, std::int64_t layers) {
   model.layers = layers;

@@ -1,6 +1,7 @@
 // Tensor, pipeline, context and expert parallelism, against closed forms.
 #include "passes/model_parallel.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -88,6 +89,21 @@ TEST(ModelParallelism, TheFirstStageHoldsAPassForEachStage) {
   };
   EXPECT_NEAR(activations_gb(4) / activations_gb(2), 2, 0.3);
   EXPECT_EQ(activations_gb(64), activations_gb(4));
+}
+
+TEST(ModelParallelism, GradientsTakeFourBytesWithOrWithoutReplicas) {
+  const WhatIf mixed{.precision_mode = PrecisionMode::kMixedBf16, .accumulation = 4};
+  for (const int gpus : {2, 4}) {
+    const MemoryParts parts = predict_share({.gpus = gpus, .tp = 2}, mixed).memory.parts.value();
+    EXPECT_NEAR(parts.gradients_gb / parts.weights_gb, 2, 0.01) << gpus;
+  }
+}
+
+TEST(ModelParallelism, AFusedLossHoldsItsShareOfTheLogits) {
+  const Workload step = share_for({.gpus = 2, .tp = 2});
+  const auto loss = std::ranges::find(step.ops, "fused_cross_entropy", &Op::name);
+  ASSERT_NE(loss, step.ops.end());
+  EXPECT_EQ(loss->inputs.front().shape, (Shape{4096, 512}));
 }
 
 TEST(ModelParallelism, AnImpossibleLayoutIsRefusedWithTheNearestPossibleOne) {

@@ -22,7 +22,7 @@ RULE_MFU = 0.4
 STRATEGIES = {"fsdp-zero2": "zero2"}
 
 SOURCES = {"llm-foundry": 12, "fms-acceleration": 8, "ultrascale": math.inf}  # Targets for time.
-BUILT_FROM_ROWS = ("llm-foundry", "ultrascale", "megatron-calculon", "dgxc")  # With flash-attn.
+BUILT_FROM_ROWS = ("llm-foundry", "ultrascale", "megatron-calculon", "dgxc")
 
 
 class Run(NamedTuple):
@@ -67,7 +67,7 @@ def _run(binary: Path, row: Row, *extras: str) -> Run:
         config = Path(folder, "config.json")
         config.write_text(json.dumps(_config(row)), "utf-8")
         described = row | {"model": str(config)}
-        return Run(label, row, predict(binary, described, *options, "--attention", "flash"))
+        return Run(label, row, predict(binary, described, *options))
 
 
 def run_rows(binary: Path, rows: list[Row], *extras: str) -> list[Run]:

@@ -23,7 +23,13 @@ CHECKPOINTING = {
 }
 
 # What each source says of its software, beyond the columns.
-SOFTWARE = {"fms-acceleration": "--attention flash", "torchtitan": "--optimizer fused-adamw"}
+# Transformer Engine, in dgxc, takes cuDNN's attention on an H100, as recent PyTorch does.
+SOFTWARE = {
+    "fms-acceleration": "--attention flash",
+    "llm-foundry": "--attention flash",
+    "ultrascale": "--attention flash",
+    "torchtitan": "--optimizer fused-adamw",
+}
 
 
 @dataclass(frozen=True)
