@@ -21,15 +21,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # For libraries outside the system's folders.
 
 include(GNUInstallDirs)
+include(cmake/Libraries.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Torch.cmake)
-
-wavecast_dependency(Eigen3 3.4 NO_MODULE)
-wavecast_dependency(fmt)
-wavecast_dependency(nlohmann_json 3.10)
-wavecast_dependency(simdjson)
-wavecast_dependency(SQLite3)
-wavecast_dependency(ZLIB)
 
 if(WAVECAST_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow

@@ -1,24 +1,5 @@
 # How every wavecast target is declared.
 
-# find_package, or an error that says what to install.
-macro(wavecast_find name)
-  find_package(${name} ${ARGN} QUIET)
-  if(NOT ${name}_FOUND)
-    message(FATAL_ERROR "The library ${name} is missing or too old. Install what wavecast needs:\n"
-      "  apt-get install libcli11-dev libeigen3-dev libfmt-dev libsimdjson-dev libsqlite3-dev"
-      " nlohmann-json3-dev zlib1g-dev\n"
-      "  conda install -c conda-forge cli11 eigen=3.4 fmt nlohmann_json simdjson sqlite zlib\n"
-      "If they are outside the system's folders, name the place in $CMAKE_PREFIX_PATH.")
-  endif()
-endmacro()
-
-# The same for a library that ours link, and so that users of the installed package need too.
-macro(wavecast_dependency)
-  wavecast_find(${ARGV})
-  string(REPLACE ";" " " wavecast_arguments "${ARGV}")
-  string(APPEND WAVECAST_FIND_DEPENDENCIES "find_dependency(${wavecast_arguments})\n")
-endmacro()
-
 # Language level and warnings.
 function(wavecast_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)

@@ -11,7 +11,9 @@ list(TRANSFORM formats PREPEND import/ OUTPUT_VARIABLE format_folders)
 wavecast_merge(wavecast_data . describe graph ops store import ${format_folders})
 target_link_libraries(wavecast_data
   PUBLIC wavecast::devices
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json simdjson::simdjson SQLite::SQLite3 ZLIB::ZLIB
+          ${WAVECAST_ZSTD_LIBRARY})
+target_include_directories(wavecast_data SYSTEM PRIVATE ${WAVECAST_ZSTD_INCLUDE_DIR})
 
 foreach(format IN LISTS formats)
   string(APPEND format_declarations "Format ${format}_format();\n")

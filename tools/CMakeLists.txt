@@ -29,7 +29,6 @@ wavecast_merge(wavecast_cli_shared cli/shared)
 target_compile_options(wavecast_cli_shared PRIVATE -O0)
 target_link_libraries(wavecast_cli_shared PUBLIC wavecast::report PRIVATE fmt::fmt)
 
-wavecast_find(CLI11 2.1)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(wavecast_cli ${cli_sources})
 wavecast_configure(wavecast_cli)

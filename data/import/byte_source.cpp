@@ -1,6 +1,8 @@
 #include "import/byte_source.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -33,7 +35,7 @@ std::uint64_t size_on_disk(const std::filesystem::path& path) {
   }
   if (!std::filesystem::is_regular_file(status)) {
     throw InputError(
-        fmt::format("{}: this is a pipe or a device. Save the data to a file.", path.string()));
+        fmt::format("{}: this is not a file. Save the data to a file.", path.string()));
   }
   return std::filesystem::file_size(path, error);
 }
@@ -44,15 +46,23 @@ void ByteSource::Close::operator()(gzFile_s* file) const { gzclose(file); }
 
 ByteSource::ByteSource(const std::filesystem::path& path, Progress progress)
     : name_(path.string()), progress_(std::move(progress)), disk_bytes_(size_on_disk(path)) {
-  file_.reset(gzopen(name_.c_str(), "rb"));
+  const int descriptor = open(name_.c_str(), O_RDONLY | O_CLOEXEC);
+  // Some systems open /dev/fd/N at the place where its last reader stopped.
+  if (descriptor >= 0) lseek(descriptor, 0, SEEK_SET);
+  file_.reset(gzdopen(descriptor, "rb"));
   if (!file_) {
     throw InputError(fmt::format("{}: {}. Check that you may read it.", name_,
                                  std::generic_category().message(errno)));
   }
   gzbuffer(file_.get(), kZlibBufferBytes);
+  std::array<char, 4> start{};
+  if (pread(descriptor, start.data(), start.size(), 0) > 0 &&
+      ZstdStream::recognises({start.data(), start.size()})) {
+    zstd_.emplace([this](std::span<char> packed) { return read_through_zlib(packed); }, name_);
+  }
 }
 
-std::size_t ByteSource::read(std::span<char> buffer) {
+std::size_t ByteSource::read_through_zlib(std::span<char> buffer) {
   const std::size_t count = gzfread(buffer.data(), 1, buffer.size(), file_.get());
   int status = Z_OK;
   gzerror(file_.get(), &status);
@@ -63,6 +73,11 @@ std::size_t ByteSource::read(std::span<char> buffer) {
         "{}: {}. Copy the file again from where it was made.", name_,
         status == Z_ERRNO ? std::generic_category().message(errno) : "the gzip data is corrupt"));
   }
+  return count;
+}
+
+std::size_t ByteSource::read(std::span<char> buffer) {
+  const std::size_t count = zstd_ ? zstd_->read(buffer) : read_through_zlib(buffer);
   bytes_read_ += count;
   const auto disk_bytes_read = static_cast<std::uint64_t>(gzoffset(file_.get()));
   check_size(disk_bytes_read);
@@ -86,7 +101,8 @@ void ByteSource::check_size(std::uint64_t disk_bytes_read) const {
 
 std::string bare_file_name(const std::filesystem::path& path) {
   std::filesystem::path name = path.filename();
-  if (to_lower(name.extension().string()) == ".gz") name = name.stem();
+  const std::string packing = to_lower(name.extension().string());
+  if (packing == ".gz" || packing == ".zst") name = name.stem();
   // Other dots may be part of the name, as in "llama-3.2".
   constexpr std::array kEndings{".json", ".csv", ".tsv", ".txt"};
   if (std::ranges::count(kEndings, to_lower(name.extension().string())) > 0) name = name.stem();
@@ -106,9 +122,9 @@ std::string read_whole(const std::filesystem::path& path, const Progress& progre
     bytes.append(chunk, 0, count);
   }
   if (source.cut_short()) {
-    throw InputError(
-        fmt::format("{}: the gzip data is cut short. Copy the file again from where it was made.",
-                    source.name()));
+    throw InputError(fmt::format(
+        "{}: the compressed data is cut short. Copy the file again from where it was made.",
+        source.name()));
   }
   return bytes;
 }

@@ -1,14 +1,16 @@
-// The bytes of a file, whether it is gzipped or not.
+// The bytes of a file, whether it is plain or compressed with gzip or zstd.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "import/zstd_stream.h"
 #include "wavecast/load.h"
 
 struct gzFile_s;
@@ -19,13 +21,15 @@ class ByteSource {
  public:
   /// Throws InputError if the file cannot be opened.
   explicit ByteSource(const std::filesystem::path& path, Progress progress = {});
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
 
   /// Fills `buffer` and returns how much of it, which is less than all only at the end.
   /// Throws InputError for corrupt compressed data and for a file past the limits.
   std::size_t read(std::span<char> buffer);
 
   /// Whether the compressed data stopped in mid-stream. Known once the end has been read.
-  [[nodiscard]] bool cut_short() const { return cut_short_; }
+  [[nodiscard]] bool cut_short() const { return zstd_ ? zstd_->cut_short() : cut_short_; }
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
@@ -34,11 +38,14 @@ class ByteSource {
     void operator()(gzFile_s* file) const;
   };
 
+  /// zlib passes on what is not gzipped.
+  std::size_t read_through_zlib(std::span<char> buffer);
   void check_size(std::uint64_t disk_bytes_read) const;
 
   std::string name_;
   Progress progress_;
   std::unique_ptr<gzFile_s, Close> file_;
+  std::optional<ZstdStream> zstd_;
   std::uint64_t disk_bytes_ = 0;
   std::uint64_t bytes_read_ = 0;
   bool cut_short_ = false;

@@ -11,6 +11,7 @@
 #include "import/byte_source.h"
 #include "import/format.h"
 #include "import/formats.h"
+#include "import/pipe.h"
 #include "import/trace/folder.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
@@ -38,7 +39,7 @@ constexpr std::string_view kFromNsight =
 constexpr auto kForeignFiles = std::to_array<Foreign>({
     {"PK\x03\x04", "this is a zip archive or a spreadsheet. Unpack it, or save the sheet as CSV."},
     {"\xD0\xCF\x11\xE0", "this is a spreadsheet. Save the sheet as CSV."},
-    {"\x28\xB5\x2F\xFD", "this is compressed with zstd. Decompress it, or use gzip."},
+    {"\x28\xB5\x2F\xFD", "this is still compressed with zstd. Decompress it first."},
     {"\xFD\x37zXZ", "this is compressed with xz. Decompress it, or use gzip."},
     {"BZh9", "this is compressed with bzip2. Decompress it, or use gzip."},
     {kGzipMagic, "this is still gzipped after reading. Decompress it first."},
@@ -67,7 +68,7 @@ std::string head_of(const std::filesystem::path& path) {
   std::string head(kHeadBytes, '\0');
   head.resize(source.read(head));
   if (head.empty() && source.cut_short()) {
-    refuse(source.name(), "the gzip data is cut short. Copy the file again.");
+    refuse(source.name(), "the compressed data is cut short. Copy the file again.");
   }
   return head;
 }
@@ -108,6 +109,24 @@ Workload only(std::vector<Workload> workloads, const std::string& name) {
          fmt::format("mixes ways of timing: {}. Keep the rows of one.", fmt::join(timings, ", ")));
 }
 
+/// Errors and workloads are named after the pipe, not after its copy.
+std::vector<Workload> load_piped(const PipeCopy& copy, const LoadOptions& options) {
+  const std::string path = copy.path();
+  try {
+    const Format format = format_of(head_of(path), copy.name());
+    if (format.parse != nullptr) return format.parse(read_whole(path), copy.name(), options);
+    std::vector<Workload> workloads;
+    Workload& workload = workloads.emplace_back(format.stream(path, options));
+    workload.name = bare_file_name(copy.name());
+    workload.provenance.erase("file");
+    return workloads;
+  } catch (const InputError& error) {
+    const std::string_view message = error.what();
+    if (!message.starts_with(path + ':')) throw;
+    throw InputError(copy.name() + std::string(message.substr(path.size())));
+  }
+}
+
 }  // namespace
 
 FileKind file_kind(const std::filesystem::path& path) {
@@ -119,6 +138,7 @@ std::vector<Workload> load_all(const std::filesystem::path& path, const LoadOpti
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
     return {read_trace_folder(path, options)};
   }
+  if (is_pipe(path)) return load_piped(PipeCopy(path), options);
   const Format format = format_of(head_of(path), path.string());
   if (format.parse != nullptr) {
     return format.parse(read_whole(path, options.progress), path.string(), options);

@@ -17,8 +17,4 @@ enum class Sharing : std::uint8_t {
 /// `database` is a fresh connection to `file`, whose path is canonical.
 Sharing sharing_of(const Database& database, const std::filesystem::path& file);
 
-/// Whether the table of `mounts` says that locks on `file` do not reach other machines.
-bool has_only_local_locks(const std::filesystem::path& file,
-                          const std::filesystem::path& mounts = "/proc/self/mounts");
-
 }  // namespace wavecast::store

@@ -25,6 +25,7 @@ std::string example_name(const EmbeddedFile& file) {
 
 /// A folder does not count: one named after a model must not hide the workload of that name.
 bool names_a_file(const fs::path& path) {
+  if (path == "-") return true;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   // Where we may not look, the reader has the better message.

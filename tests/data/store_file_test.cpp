@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "sample_workloads.h"
+#include "store/file_system.h"
 #include "store/open.h"
-#include "store/sharing.h"
 #include "support.h"
 #include "wavecast/interrupt.h"
 #include "wavecast/load.h"

@@ -3,9 +3,14 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 #include <array>
 #include <cerrno>
+#include <climits>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -13,11 +18,25 @@
 #include "wavecast/error.h"
 
 namespace wavecast::cli {
+namespace {
+
+/// It may be a link.
+std::filesystem::path own_executable() {
+#ifdef __APPLE__
+  std::array<char, PATH_MAX> path{};
+  std::uint32_t size = path.size();
+  return _NSGetExecutablePath(path.data(), &size) == 0 ? path.data() : "";
+#else
+  return "/proc/self/exe";
+#endif
+}
+
+}  // namespace
 
 std::optional<std::string> beside_executable(const std::string& relative) {
   std::error_code error;
   const std::filesystem::path path =
-      std::filesystem::read_symlink("/proc/self/exe", error).parent_path() / relative;
+      std::filesystem::canonical(own_executable(), error).parent_path() / relative;
   if (error || !std::filesystem::exists(path, error)) return std::nullopt;
   return path.lexically_normal().string();
 }

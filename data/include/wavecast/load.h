@@ -34,7 +34,7 @@ enum class FileKind : std::uint8_t { kTrace, kOpTable, kWorkload, kStore, kOther
 FileKind file_kind(const std::filesystem::path& path);
 
 /// Every workload in a trace, op table, workload file or config.json. An op table gives one for
-/// each GPU in it.
+/// each GPU in it. `path` may be a pipe, or "-" for the standard input.
 std::vector<Workload> load_all(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// The one workload in a file. Throws InputError, asking for `from`, if there are several.
