@@ -68,7 +68,7 @@ class GradientMatcher {
 std::vector<Storage> gradient_edges(const Graph& graph) {
   std::vector<Storage> edges(graph.tensors().size());
   std::ranges::transform(graph.tensors(), edges.begin(), &Allocation::gradient_of);
-  if (std::ranges::any_of(edges, &Storage::has_value)) return edges;
+  if (std::ranges::any_of(edges, [](Storage edge) { return edge.has_value(); })) return edges;
 
   GradientMatcher matcher(graph);
   for (std::size_t i = 0; i < graph.size(); ++i) {

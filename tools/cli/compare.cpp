@@ -37,7 +37,7 @@ void add_compare(CLI::App& app) {
       add_command(app, "compare", "Compare two steps, or one on two GPUs, op by op", run_compare);
   parser
       .add_option("A", arguments.a,
-                  "A model's name or config.json, a trace, op table, workload or example")
+                  "A model's name or config.json, a trace, op table or workload; - is stdin")
       ->required();
   parser.add_option("B", arguments.b, "Another one (default: A again)");
   add_to_option(parser, arguments.request.to);

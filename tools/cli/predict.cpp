@@ -65,7 +65,7 @@ void add_predict(CLI::App& app) {
       add_command(app, "predict", "Predict a step's time on other GPUs", run_predict);
   parser
       .add_option("INPUT", arguments.input,
-                  "A model's name or config.json, a trace, op table, workload or example")
+                  "A model's name or config.json, a trace, op table or workload; - is stdin")
       ->required();
   add_predict_options(parser, arguments.choices);
   add_examples(parser,

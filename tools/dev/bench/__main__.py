@@ -10,16 +10,15 @@ from .timing import BenchError
 
 PAGE = ROOT / "docs/performance.md"
 START, END = "<!-- ratios -->\n", "<!-- /ratios -->"
-HEADER = ("Work", "Beside", "Figures", "Ratio", "In CPU time", "Target", "Met")
+HEADER = ("Work", "Beside", "Figures", "Ratio", "In CPU time")
 
 
 def line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |\n"
 
 
-def result_line(r: Result) -> str:
-    met = "yes" if r.met else "**no**"
-    return line(r.work, r.beside, r.figures, r.ratio, r.cpu_ratio, r.target, met)
+def figures(r: Result) -> tuple[str, ...]:
+    return r.work, r.beside, r.figures, r.ratio, r.cpu_ratio
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,15 +40,16 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     table = line(*HEADER) + line(*["---"] * len(HEADER))
-    print(table, end="", flush=True)
+    print(line(*HEADER, "Target", "Met"), end="", flush=True)
     try:
         for name in arguments.only or ROWS:
             with tempfile.TemporaryDirectory(prefix="wavecast-bench-") as scratch:
                 binaries = arguments.build / "bin"
                 setup = Setup(binaries, arguments.traces, arguments.hta_python, Path(scratch))
-                for text in map(result_line, ROWS[name](setup)):
-                    print(text, end="", flush=True)
-                    table += text
+                for result in ROWS[name](setup):
+                    met = "yes" if result.met else "no"
+                    print(line(*figures(result), result.target, met), end="", flush=True)
+                    table += line(*figures(result))
     except (BenchError, OSError) as error:
         print(error, file=sys.stderr)
         return 2

@@ -13,7 +13,7 @@ unset PYTHONPATH
 export WAVECAST_DB=$work/store.db PIP_DISABLE_PIP_VERSION_CHECK=1 TMPDIR=$work
 
 # Packaging is on trial, not speed. The system's libraries are hidden, as on a machine without them.
-export SKBUILD_CMAKE_DEFINE='CMAKE_CXX_FLAGS_RELEASE=-O0;CMAKE_IGNORE_PREFIX_PATH=/usr\;/'
+export CMAKE_ARGS='-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_IGNORE_PREFIX_PATH=/usr;/'
 
 clone() {
   git clone --quiet "$checkout" clone

@@ -11,7 +11,7 @@ from .plot import plot
 ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/accuracy.md"
 
-LABELS = {"test": "Test", "cases": "Cases", "target": "Target"}
+LABELS = {"test": "Test", "cases": "Cases"}
 FIGURES = {
     "mean": "Mean",
     "median": "Median",
@@ -59,7 +59,7 @@ def refresh(binary: Path, corpus: Path, folds: Path) -> None:
 
     with_folds = ("--folds", str(folds))
     scores = evaluate(binary, corpus, *with_folds)
-    columns = "test cases mean median worst target held half_width roofline"
+    columns = "test cases mean median worst held half_width roofline"
     tables = {
         "left-out": score_table(list(filter(is_new_source, scores)), columns),
         "others": score_table([s for s in error_tests(scores) if not is_new_source(s)], columns),
