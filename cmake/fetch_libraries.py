@@ -1,6 +1,7 @@
 """fetch_libraries.py ENVIRONMENT FOLDER: installs the libraries that a conda environment pins."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -25,16 +26,16 @@ async def install(libraries: list[str], folder: Path) -> None:
     await rattler.install(wanted, folder, show_progress=False)
 
 
-def main() -> None:
+def main() -> int:
     environment, folder = map(Path, sys.argv[1:])
     try:
         asyncio.run(install(pinned_libraries(environment.read_text("utf-8")), folder))
     except Exception as error:  # rattler's errors have no base class of their own.
-        sys.exit(
-            f"Cannot fetch wavecast's libraries from conda-forge: {error}\n"
-            "Install them in another way (docs/building.md), and try again."
-        )
+        remedy = "Install them in another way (docs/building.md), and try again."
+        print(f"Cannot fetch the libraries from conda-forge: {error}\n{remedy}", flush=True)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    os._exit(main())  # rattler's threads can crash an interpreter that is shutting down.

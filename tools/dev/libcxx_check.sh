@@ -4,7 +4,8 @@
 set -euo pipefail
 folder=$PWD/build/libcxx
 settings=(-G Ninja -DCMAKE_CXX_COMPILER="$1" -DCMAKE_BUILD_TYPE=Release
-  -DCMAKE_CXX_FLAGS='-stdlib=libc++ -DFMT_HEADER_ONLY' -DCMAKE_CXX_FLAGS_RELEASE=-O0)
+  -DCMAKE_CXX_FLAGS='-stdlib=libc++ -DFMT_HEADER_ONLY' -DCMAKE_CXX_FLAGS_RELEASE=-O0
+  -DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++) # Debian's shared libc++ is older than its headers.
 
 cmake -S /usr/src/googletest -B "$folder/googletest" "${settings[@]}" \
   -DCMAKE_INSTALL_PREFIX="$folder/prefix" >/dev/null
