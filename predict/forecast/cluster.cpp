@@ -1,13 +1,11 @@
 #include "forecast/cluster.h"
 
-#include <array>
 #include <cmath>
 #include <span>
-#include <string_view>
 
+#include "cost/fitted.h"
 #include "cost/links/fabric.h"
 #include "judgements.h"
-#include "wavecast/csv.h"
 #include "wavecast/embedded.h"
 
 namespace wavecast {
@@ -40,12 +38,7 @@ bool is_checked(const Parallelism& parallelism) {
 }
 
 double layout_sigma(const Parallelism& parallelism) {
-  static const double fitted = [] {
-    CsvReader csv(layout_files().front().bytes, "layout.csv",
-                  std::array<std::string_view, 1>{"sigma"});
-    csv.next();
-    return csv.number(csv.column("sigma")).value();
-  }();
+  static const double fitted = fitted_figures(layout_files())("sigma");
   return std::hypot(fitted, is_checked(parallelism) ? 0 : judged::kUncheckedLayoutSigma);
 }
 

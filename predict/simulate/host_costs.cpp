@@ -11,12 +11,12 @@
 #include <string>
 #include <string_view>
 
+#include "cost/fitted.h"
 #include "cost/ops/generated.h"
 #include "graph/compiled.h"
 #include "judgements.h"
 #include "ops/op_info.h"
 #include "simulate/transfers.h"
-#include "wavecast/csv.h"
 #include "wavecast/embedded.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
@@ -41,10 +41,7 @@ struct HostFigures {
 
 const HostFigures& host_figures() {
   static const HostFigures figures = [] {
-    CsvReader csv(host_files().front().bytes, "host.csv",
-                  std::array<std::string_view, 1>{"launch_us"});
-    csv.next();
-    const auto read = [&](std::string_view name) { return csv.number(csv.column(name)).value(); };
+    const auto read = fitted_figures(host_files());
     return HostFigures{read("inference_op_us"),    read("training_op_us"),
                        read("library_factor"),     read("launch_us"),
                        read("machine_sigma"),      read("pageable_gb_per_s"),

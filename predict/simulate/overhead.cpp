@@ -1,12 +1,10 @@
 #include "simulate/overhead.h"
 
 #include <algorithm>
-#include <array>
 #include <span>
-#include <string_view>
 
+#include "cost/fitted.h"
 #include "judgements.h"
-#include "wavecast/csv.h"
 #include "wavecast/embedded.h"
 
 namespace wavecast {
@@ -23,10 +21,7 @@ struct OverheadFigures {
 
 const OverheadFigures& overhead_figures() {
   static const OverheadFigures figures = [] {
-    CsvReader csv(overhead_files().front().bytes, "overhead.csv",
-                  std::array<std::string_view, 1>{"context_gb"});
-    csv.next();
-    const auto read = [&](std::string_view name) { return csv.number(csv.column(name)).value(); };
+    const auto read = fitted_figures(overhead_files());
     return OverheadFigures{read("context_gb"), read("usual_share"), read("least_share")};
   }();
   return figures;

@@ -1,13 +1,11 @@
 #include "cost/links/network.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
-#include <string_view>
 
+#include "cost/fitted.h"
 #include "judgements.h"
-#include "wavecast/csv.h"
 #include "wavecast/embedded.h"
 
 namespace wavecast {
@@ -28,10 +26,7 @@ struct NetworkFigures {
 
 const NetworkFigures& network_figures() {
   static const NetworkFigures figures = [] {
-    CsvReader csv(network_files().front().bytes, "network.csv",
-                  std::array<std::string_view, 1>{"latency_ms"});
-    csv.next();
-    const auto read = [&](std::string_view name) { return csv.number(csv.column(name)).value(); };
+    const auto read = fitted_figures(network_files());
     return NetworkFigures{read("rate_share"),    read("latency_ms"),    read("knee"),
                           read("reduce_growth"), read("gather_growth"), read("most_nodes")};
   }();

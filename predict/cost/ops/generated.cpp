@@ -1,13 +1,11 @@
 #include "cost/ops/generated.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <span>
-#include <string_view>
 
+#include "cost/fitted.h"
 #include "graph/compiled.h"
-#include "wavecast/csv.h"
 #include "wavecast/embedded.h"
 
 namespace wavecast {
@@ -16,10 +14,7 @@ std::span<const EmbeddedFile> generated_kernel_files();
 
 const CompiledRates& compiled_rates() {
   static const CompiledRates rates = [] {
-    CsvReader csv(generated_kernel_files().front().bytes, "generated.csv",
-                  std::array<std::string_view, 1>{"entry_us"});
-    csv.next();
-    const auto read = [&](std::string_view name) { return csv.number(csv.column(name)).value(); };
+    const auto read = fitted_figures(generated_kernel_files());
     return CompiledRates{read("pointwise_factor"), read("reduction_factor"), read("generated_us"),
                          read("library_us"),       read("entry_us"),         read("replay_us")};
   }();

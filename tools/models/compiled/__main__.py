@@ -1,16 +1,15 @@
 """python -m tools.models.compiled SOURCES WAVECAST WORK RATES (docs/compile.md)."""
 
-import argparse
 import json
 import subprocess
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..convert import compiled
 from ..convert.captured import Document
-from ..convert.table import read_csv, write_csv
+from ..convert.table import read_csv
+from ..fitting import parse_arguments, write_figures
 from .fit import Sample, host_costs, kernel_factors
 
 
@@ -58,21 +57,12 @@ def samples(binary: Path, folder: Path, pairs: Iterable[compiled.Pair]) -> Itera
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.models.compiled")
-    parser.add_argument("sources", type=Path, help="the folder of public measurements")
-    parser.add_argument("wavecast", type=Path, help="the command")
-    parser.add_argument("work", type=Path, help="a folder for captured steps")
-    parser.add_argument("rates", type=Path, help="has those that the command was built with")
-    arguments = parser.parse_args()
-    if not (arguments.sources / "kernelbench").is_dir():
-        print(f"{arguments.rates} stays: {arguments.sources} lacks kernelbench.", file=sys.stderr)
-        return
+    arguments = parse_arguments("compiled", ["kernelbench"])
     pairs = compiled.write_pairs(arguments.sources, arguments.work, test=False)
     fitted = list(samples(arguments.wavecast, arguments.work, pairs))
-    [so_far] = read_csv(arguments.rates)
+    [so_far] = read_csv(arguments.figures)
     rates = kernel_factors(fitted, {key: float(value) for key, value in so_far.items()})
-    rates |= host_costs(fitted)
-    write_csv(arguments.rates, rates, [[f"{value:.3g}" for value in rates.values()]])
+    write_figures(arguments.figures, rates | host_costs(fitted))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 """python -m tools.models.host SOURCES WAVECAST WORK OUTPUT (docs/host.md)."""
 
-import argparse
 import gzip
 import json
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..convert import kernelbench, lamikr
 from ..convert.table import read_csv
+from ..fitting import parse_arguments, write_figures
 from .fit import Document, Step, fit
 
 # Eager traces of NVIDIA GPUs in a steady state.
@@ -67,25 +66,15 @@ def _lamikr(binary: Path, folder: Path, work: Path) -> Iterator[Step]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.models.host")
-    parser.add_argument("sources", type=Path, help="the folder of public measurements")
-    parser.add_argument("wavecast", type=Path, help="the command")
-    parser.add_argument("work", type=Path, help="a folder for captured steps")
-    parser.add_argument("output", type=Path, help="gets the figures")
-    arguments = parser.parse_args()
-    sources, binary, work = arguments.sources, arguments.wavecast, arguments.work
     needed = ["kernelbench", "lamikr", *(f"traces/{name}.json.gz" for name in TRACES)]
-    if missing := [name for name in needed if not (sources / name).exists()]:
-        print(f"{arguments.output} stays: {sources} lacks {', '.join(missing)}.", file=sys.stderr)
-        return
-    work.mkdir(parents=True, exist_ok=True)
+    arguments = parse_arguments("host", needed)
+    sources, binary, work = arguments.sources, arguments.wavecast, arguments.work
     figures = fit(
         list(_traces(binary, sources / "traces", work)),
         list(_kernelbench(binary, sources / "kernelbench")),
         list(_lamikr(binary, sources / "lamikr", work)),
     )
-    values = ",".join(f"{value:.3g}" for value in figures.values())
-    arguments.output.write_text(f"{','.join(figures)}\n{values}\n", "utf-8")
+    write_figures(arguments.figures, figures)
 
 
 if __name__ == "__main__":
