@@ -78,7 +78,7 @@ def forked(function):
 
 
 def run(*script, options=()):
-    return forked(lambda: command.main(["--timeout=120", *options, "--", *map(str, script)]))
+    return forked(lambda: command.main(["--timeout=60", *options, "--", *map(str, script)]))
 
 
 def write_script(*parts):

@@ -14,6 +14,8 @@
 namespace wavecast::cli {
 namespace {
 
+constexpr int kInterrupted = 130;  // As shells report SIGINT.
+
 std::string python_executable() {
   if (std::string chosen = environment("WAVECAST_PYTHON_EXECUTABLE"); !chosen.empty())
     return chosen;
@@ -39,6 +41,7 @@ std::string run_python(std::string_view command, const std::string& module,
   for (const Status told : {Status::kBadInput, Status::kMachineLacks}) {
     if (end.status == static_cast<int>(told)) throw CLI::RuntimeError(end.status);
   }
+  if (end.status == kInterrupted) throw MachineError(fmt::format("{} was interrupted.", python));
   if (end.status == EX_SOFTWARE) throw CLI::RuntimeError(static_cast<int>(Status::kOurBug));
   throw MachineError(fmt::format(
       "`{}` needs a Python with torch and the wavecast package, and {} is none.\nInstall both "

@@ -6,14 +6,15 @@ import sys
 from types import FrameType
 
 import torch
+import torch._dynamo
 
 
 def _running_mode() -> str | None:
     """Every way to compile puts one wrapper of Dynamo's on the stack. The outermost decides."""
-    mode = None
+    mode, dynamo = None, vars(torch._dynamo.eval_frame)
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        if frame.f_code.co_name == "compile_wrapper":
+        if frame.f_globals is dynamo and frame.f_code.co_name == "compile_wrapper":
             # Only Inductor has a configuration. Other backends fuse nothing that is modelled.
             config = getattr(frame.f_locals.get("self"), "compiler_config", None)
             if config is not None:

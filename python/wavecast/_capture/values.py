@@ -69,6 +69,9 @@ class Values:
             return
         written = [t for t in tensors_in(bound[key] for key in schema.written) if t.is_meta]
         outputs = written or tensors_in([result])
+        if schema.name == "copy" and self._is_filled(bound["self"], bound["src"]):
+            self.keep(bound["self"], self._value(bound["src"]), self.assumption([bound["src"]]))
+            return
         known = all(map(self._known, inputs))
         # Scalars are followed from stand-ins, so that a loss comes out finite.
         scalar = not written and all(t.numel() == 1 and not t.requires_grad for t in outputs)
@@ -134,6 +137,12 @@ class Values:
         if "device" in arguments:
             arguments["device"] = torch.device("cpu")
         return op(**arguments)
+
+    def _is_filled(self, target: Tensor, source: Tensor) -> bool:
+        """Whether copying makes all of a tensor of whole numbers known, as gathering lengths does."""
+        if self._known(target) or target.is_floating_point() or not self._known(source):
+            return False
+        return target.numel() * target.element_size() == self._memory.block(target).size_bytes
 
     def _known(self, tensor: Tensor) -> bool:
         return not tensor.is_meta or self._memory.block(tensor).data is not None

@@ -7,6 +7,7 @@ step, such as an average of the weights. The first is not recorded: it makes the
 from __future__ import annotations
 
 import contextlib
+import gc
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -65,6 +66,8 @@ class Captured:
     def _next_update(self) -> None:
         if self._first is None:
             self._first = tuple(self._recorder.inputs.passes)
+            gc.collect()  # What the set-up has dropped is no part of the step's memory,
+            gc.freeze()  # and what it keeps need not be searched again.
         else:
             self._updates.append(self._update(self._loaders.given()))
             if seen_enough(self._updates, self._first):

@@ -20,16 +20,21 @@ from .._capture_command import OUR_BUG, exit_status, tell
 from .._errors import InputError, WavecastError
 
 _exit = os._exit
+_SHOW_CURSOR = b"\x1b[?25h"  # Progress bars hide it.
 INTERRUPTED = 128 + signal.SIGINT
-
-
-def note(message: str) -> None:
-    tell("note", message)
 
 
 def _end_line() -> None:
     """The script may be in the middle of a progress bar."""
-    print(file=sys.__stderr__, flush=True)
+    bars = getattr(sys.modules.get("tqdm.std"), "tqdm", None)
+    if getattr(bars, "_instances", None):
+        print(file=sys.__stderr__, flush=True)
+
+
+def note(message: str, interrupts: bool = False) -> None:
+    if interrupts:
+        _end_line()
+    tell("note", message)
 
 
 class Ending:
@@ -92,6 +97,8 @@ class Ending:
                 for stream in (sys.stdout, sys.stderr):
                     with contextlib.suppress(Exception):  # The script may have replaced them.
                         stream.flush()
+                if os.isatty(2):
+                    os.write(2, _SHOW_CURSOR)
                 if os.getpid() == self._pid:
                     self._clean_up()
             finally:

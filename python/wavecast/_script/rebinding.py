@@ -1,4 +1,4 @@
-"""Replaces functions and classes under every name that modules have imported them by."""
+"""Replaces functions and classes in every module that has imported them."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from typing import Any
 _LEFT_ALONE = ("posix", "_io")
 
 
-def rebind(replacements: dict[Any, Any]) -> None:
+def rebind(replacements: dict[Any, Any], aliases: bool = False) -> None:
+    """`aliases` also finds those imported under another name, which takes ten times as long."""
     by_id = {id(original): replacement for original, replacement in replacements.items()}
-    for name, module in list(sys.modules.items()):
-        if issubclass(type(module), ModuleType) and name not in _LEFT_ALONE:
+    own_names = {original.__name__ for original in replacements}
+    for module_name, module in list(sys.modules.items()):
+        if issubclass(type(module), ModuleType) and module_name not in _LEFT_ALONE:
             names = object.__getattribute__(module, "__dict__")  # A lazy module stays unloaded.
-            if not by_id.keys().isdisjoint(map(id, list(names.values()))):
-                names.update({k: by_id[id(v)] for k, v in list(names.items()) if id(v) in by_id})
+            for name in list(names) if aliases else names.keys() & own_names:
+                if id(names[name]) in by_id:
+                    names[name] = by_id[id(names[name])]

@@ -31,7 +31,8 @@ class Recording(Protocol):
 
 
 def _trained(optimizer: Optimizer) -> set[int]:
-    return {id(p) for group in optimizer.param_groups for p in group["params"] if p.requires_grad}
+    groups = getattr(optimizer, "param_groups", ())  # Its constructor may have failed.
+    return {id(p) for group in groups for p in group["params"] if p.requires_grad}
 
 
 class _Updates:
@@ -78,13 +79,15 @@ def watch_updates(
 ) -> None:
     """Unlike an optimizer's hook, `updated` runs outside the profiler's range for the step."""
     updates = _Updates(updated, warn)
-    add_group, with_hooks = Optimizer.add_param_group, Optimizer.profile_hook_step
+    add_hooks = Optimizer._patch_step_function
 
-    def add_param_group(optimizer: Optimizer, group: dict[str, Any]) -> None:
-        add_group(optimizer, group)
+    def prepare(optimizer: Optimizer) -> None:
+        """torch calls this for each optimizer that is built, copied or loaded."""
+        add_hooks(optimizer)
         updates.optimizers.add(optimizer)
+        kind: Any = type(optimizer)
+        if not hasattr(kind.step, "is_counted"):
+            kind.step = updates.around(kind.step)
+            kind.step.is_counted = True
 
-    patches.replace(Optimizer, "add_param_group", add_param_group)
-    patches.replace(
-        Optimizer, "profile_hook_step", staticmethod(lambda step: updates.around(with_hooks(step)))
-    )
+    patches.replace(Optimizer, "_patch_step_function", prepare)

@@ -64,6 +64,7 @@ class Watchdog:
                 limit = f" of {self._limit_s}" if self._limit_s else ""
                 note(
                     f"waiting for update {self.updates + 1} at {self._script.place_now()} "
-                    f"({now_s - self._since_s:.0f}{limit} s)."
+                    f"({now_s - self._since_s:.0f}{limit} s).",
+                    interrupts=True,
                 )
         self._ending.interrupt()

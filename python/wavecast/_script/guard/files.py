@@ -16,6 +16,7 @@ from ..rebinding import rebind
 from .overlay import Overlay
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_AUDITED = {"open", "os.remove", "os.rename", "os.truncate"}
 _FOLDER_ARGUMENTS = {"dir_fd", "src_dir_fd", "dst_dir_fd"}
 _FIRST = ("file", "path", "src")  # What those functions call their first argument.
 
@@ -98,12 +99,12 @@ class _Functions:
 
 def _refuse_changes(overlay: Overlay, event: str, args: tuple[Any, ...]) -> None:
     """An audit hook, for the ways around the functions above. It can only raise."""
+    if event not in _AUDITED:
+        return
     if event == "open":
         paths = [args[0]] if args[2] & _WRITES else []
-    elif event in ("os.remove", "os.truncate", "os.rename"):
-        paths = list(args[: 2 if event == "os.rename" else 1])
     else:
-        return
+        paths = list(args[: 2 if event == "os.rename" else 1])
     for path in filter(_is_path, paths if not overlay.is_acting else ()):
         with overlay.acting():
             is_file = os.path.isfile(path)
@@ -150,7 +151,7 @@ def guard_files(overlay: Overlay) -> None:
     replacements[shutil.rmtree] = guarded(shutil.rmtree, functions.remove)
     for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
         able.update([replacements[real] for real in able & replacements.keys()])
-    rebind(replacements)
+    rebind(replacements, aliases=True)
     if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps its own there.
         for name, real in list(vars(accessor).items()):
             if callable(real) and real in replacements:

@@ -243,8 +243,8 @@ class Overlay:
     def _divert(self, entry: str, keep: bool) -> str:
         twin = self._twin(entry)
         os.makedirs(os.path.dirname(twin), exist_ok=True)
-        if keep and os.path.isfile(entry) and entry not in self._hidden:
-            shutil.copyfile(entry, twin)
+        if os.path.isfile(entry) and entry not in self._hidden:
+            shutil.copyfile(entry if keep else os.devnull, twin)
         self._names.add(os.path.basename(entry))
         self.skip(f"writing {self._shown(entry)}")
         return twin

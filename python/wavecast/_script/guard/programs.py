@@ -7,7 +7,6 @@ import multiprocessing.context
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -56,14 +55,18 @@ def guard_programs(overlay: Overlay, refuse: Callable[[WavecastError], NoReturn]
     def start(process: Any, args: Any, *rest: Any, **options: Any) -> None:
         real_start(process, ["true"] if is_skipped(args) else args, *rest, **options)
 
-    def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event == "os.exec" and os.getpid() == script:
-            refuse_launch(" ".join(map(os.fsdecode, args[1])))
+    def guarded_exec(real: Any) -> Any:
+        def execute(path: Any, words: Any, *environment: Any) -> Any:
+            if os.getpid() == script:
+                refuse_launch(" ".join(map(os.fsdecode, words)))
+            return real(path, words, *environment)
+
+        return execute
 
     script = os.getpid()
     subprocess.Popen.__init__ = start  # type: ignore[assignment]
     rebind({real_system: lambda command: 0 if is_skipped(command) else real_system(command)})
-    sys.addaudithook(audit)
+    os.execv, os.execve = guarded_exec(os.execv), guarded_exec(os.execve)
     # A forked process keeps these guards, where a spawned one would run the script without them.
     context: Any = multiprocessing.context
     for process in (context.SpawnProcess, context.ForkServerProcess):
