@@ -49,7 +49,10 @@ class Done:
         return "\n".join(self.step["warnings"])
 
     def count(self, name, phase=None):
-        return sum(op["name"] == name and phase in (None, op["phase"]) for op in self.step["ops"])
+        return sum(
+            op["name"] == name and phase in (None, op.get("phase", "forward"))
+            for op in self.step["ops"]
+        )
 
     def predict(self, **options):
         with tempfile.TemporaryDirectory() as folder:

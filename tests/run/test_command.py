@@ -40,7 +40,9 @@ def test_it_predicts_a_script_and_saves_a_step_that_plan_can_use(binary, monkeyp
     done = wavecast(binary, "run", *ours, "project/train.py", "--to", "x", "--help", "--", "plan")
     assert done.returncode == 0, done.stderr
     assert "__main__ ['project/train.py', '--to', 'x', '--help', '--', 'plan']" in done.stderr
-    assert json.loads(done.stdout) == json.loads(wavecast(binary, "predict", "step.json", *ours[:4]).stdout)
+    assert json.loads(done.stdout) == json.loads(
+        wavecast(binary, "predict", "step.json", *ours[:4]).stdout
+    )
     assert "4 a step" in wavecast(binary, "plan", "step.json", "--samples", "1M").stdout
 
 
@@ -54,7 +56,12 @@ def test_it_has_every_option_of_predict(binary):
 
 def test_the_scripts_layout_yields_to_options_and_its_loader_is_judged(binary, recorded):
     step = run_text(SMALL, "while True: update()").step
-    step["provenance"] |= {"gpus": "4", "strategy": "zero1", "loader_ms": "50", "loader_workers": "2"}
+    step["provenance"] |= {
+        "gpus": "4",
+        "strategy": "zero1",
+        "loader_ms": "50",
+        "loader_workers": "2",
+    }
     recorded(step)
 
     def predicted(*options):
@@ -64,7 +71,9 @@ def test_the_scripts_layout_yields_to_options_and_its_loader_is_judged(binary, r
 
     first, messages = predicted()
     assert (first["layout"]["dp"], first["layout"]["strategy"]) == (4, "zero1")
-    assert f"keep up: {-(-50 // first['step_ms']):.0f} for l4. The script has 2. With too" in messages
+    assert (
+        f"keep up: {-(-50 // first['step_ms']):.0f} for l4. The script has 2. With too" in messages
+    )
     other, messages = predicted("--gpus=2", "--strategy=ddp", "--batch=8", "--timeline=t.json")
     assert [other["layout"][key] for key in ("dp", "strategy", "batch")] == [2, "ddp", 8]
     assert "one worker 100.0 ms" in messages and Path("t.json").exists()
@@ -89,7 +98,9 @@ def test_a_mistake_is_told_before_the_script_runs(binary, recorded, words, error
 def test_a_module_runs_as_main():
     Path("project").mkdir()
     Path("project/helper.py").write_text(SMALL)
-    Path("project/train.py").write_text("from .helper import *\nwhile __name__ == '__main__': update()")
+    Path("project/train.py").write_text(
+        "from .helper import *\nwhile __name__ == '__main__': update()"
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path.cwd())  # As `python -m` does.
         assert run("-m", "project.train").step["name"] == "project.train"
@@ -99,7 +110,11 @@ def test_a_module_runs_as_main():
     ("line", "status", "error"),
     [
         ("sys.exit(3)", 2, "train.py:10: the script exited with status 3 here, before any update"),
-        ("update()", 2, "train.py:10: the script ended here, after too few updates (1). It takes 2."),
+        (
+            "update()",
+            2,
+            "train.py:10: the script ended here, after too few updates (1). It takes 2.",
+        ),
         ("os._exit(0)", 2, "train.py:10: the script ended here"),
         ("model(torch.ones(3, 3).cuda())", 2, "train.py:10: RuntimeError: "),
         ("import nowhere", 3, "train.py:10: No module named 'nowhere'. Install it"),

@@ -25,7 +25,7 @@ LOOP = """
         optimizer.step()
         optimizer.zero_grad()
 """
-WRAP = "model = fsdp.FullyShardedDataParallel(model, auto_wrap_policy=ModuleWrapPolicy([type(model)]), "
+WRAP = "model = fsdp.FullyShardedDataParallel(model, auto_wrap_policy=ModuleWrapPolicy([]), "
 SHARD = "for each in (*blocks, model): fsdp.fully_shard(each, "
 
 
@@ -52,7 +52,11 @@ def run_on(gpus, *middle):
 )
 def test_a_wrapper_becomes_the_strategy(strategy, line):
     done = run_on(16, line)
-    assert (done.facts["gpus"], done.facts["strategy"], done.facts["batch"]) == ("16", strategy, "32")
+    assert (done.facts["gpus"], done.facts["strategy"], done.facts["batch"]) == (
+        "16",
+        strategy,
+        "32",
+    )
     assert len(done.step["layers"]) == 3 and not done.warnings
 
 
@@ -60,6 +64,15 @@ def test_a_16_bit_policy_becomes_16_bit_collectives():
     policy = "mp_policy=fsdp.MixedPrecisionPolicy(torch.bfloat16))"
     with pytest.warns(match="bf16 is taken as mixed-bf16"):
         run_on(8, SHARD + policy).predict(gpus=8, strategy="fsdp")
+
+
+def test_a_sharded_models_state_and_norm_can_be_asked_for():
+    asking = """
+        from torch.distributed.checkpoint.state_dict import get_model_state_dict
+        assert len(get_model_state_dict(model)) == 6
+        print(torch.nn.utils.clip_grad_norm_(model.parameters(), 1).full_tensor())
+    """
+    assert run_on(4, SHARD + ")", asking.rstrip()).status == 0
 
 
 def test_every_rank_has_what_rank_0_has():
@@ -112,7 +125,8 @@ def test_a_script_that_spawns_its_ranks_needs_no_option():
         import torch
         def main(rank, size):
             torch.distributed.init_process_group("nccl", rank=rank, world_size=size)
-            model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).to(rank), [rank])
+            model = torch.nn.Linear(8, 8).to(rank)
+            model = torch.nn.parallel.DistributedDataParallel(model, [rank])
             optimizer = torch.optim.SGD(model.parameters())
             while True:
                 model(torch.ones(4, 8)).sum().backward()

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch.distributed.checkpoint  # noqa: F401
+import transformers.models.gpt2.configuration_gpt2  # noqa: F401
 from running import SMALL, contents, run_text
 
 # Each also checks that the script sees what it did.
@@ -83,6 +85,10 @@ SAVERS = {
         dcp.save(model.state_dict(), storage_writer=dcp.FileSystemWriter("out/step-3"))
         dcp.async_save(model.state_dict(), checkpoint_id="out/step-4").result()
     """,
+    "a library's text files": """
+        from transformers import GPT2Config
+        GPT2Config().save_pretrained("out/step-1")
+    """,
     "programs": """
         import subprocess
         os.system("rm -rf out/step-1")
@@ -93,7 +99,8 @@ SAVERS = {
     "another process": """
         import multiprocessing
         for method in ("fork", "spawn"):
-            child = multiprocessing.get_context(method).Process(target=os.remove, args=["out/log.txt"])
+            context = multiprocessing.get_context(method)
+            child = context.Process(target=os.remove, args=["out/log.txt"])
             child.start()
             child.join()
     """,
@@ -127,7 +134,9 @@ def test_saving_changes_nothing(saver, unchanged):
     assert "left undone: " in done.messages or saver == "another process"
 
 
-@pytest.mark.parametrize("end", ["sys.exit(1)", "1 / 0", "os._exit(0)", "pass", "while True: update()"])
+@pytest.mark.parametrize(
+    "end", ["sys.exit(1)", "1 / 0", "os._exit(0)", "pass", "while True: update()"]
+)
 def test_nothing_is_saved_however_the_script_ends(end, unchanged):
     ending = f"""
         import atexit

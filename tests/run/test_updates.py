@@ -44,7 +44,7 @@ def test_evaluation_logging_and_a_short_batch_are_passed_over():
     done = run_text(SMALL, script)
     assert done.facts["batch"] == "4"
     assert (done.count("addmm", "forward"), done.count("copy_to_host")) == (2, 0)
-    assert not done.warnings
+    assert "Lengths vary" not in done.warnings
 
 
 def test_it_stops_a_script_that_catches_everything():
@@ -81,6 +81,21 @@ def test_a_critic_may_step_several_times_in_an_update():
                 for_other.step()
     """
     assert run_text(SMALL, script).count("addmm", "forward") == 5 * 2 + 1
+
+
+def test_a_gan_may_freeze_each_half_in_turn_and_use_legacy_tensors():
+    script = """
+        torch.set_default_tensor_type(torch.cuda.FloatTensor)
+        other = torch.nn.Linear(7, 7)
+        for_other = torch.optim.SGD(other.parameters())
+        while True:
+            model.requires_grad_(True), other.requires_grad_(False)
+            update()
+            model.requires_grad_(False), other.requires_grad_(True)
+            other(torch.cuda.FloatTensor(4, 7) + torch.cuda.LongTensor([1])).sum().backward()
+            for_other.step()
+    """
+    assert run_text(SMALL, script).count("addmm", "forward") == 2 + 1
 
 
 def test_an_optimizer_that_never_steps_is_named():

@@ -31,8 +31,8 @@ _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 # Unless this is off, transformers downloads CUDA kernels for a model that seems to be on a GPU.
 _HUB_KERNELS = "USE_HUB_KERNELS"
 
-# These libraries ask about the GPU and compile as they load, which changes none of a step's ops.
-_SAME_OPS_EVERYWHERE = ("bitsandbytes", "liger_kernel", "torchao")
+# These libraries ask about the GPU as they start, which changes none of a step's ops.
+_SAME_OPS_EVERYWHERE = ("bitsandbytes", "liger_kernel", "lightning", "lightning_fabric", "torchao")
 
 
 def _is_gpu(device: Any) -> bool:

@@ -139,7 +139,7 @@ class Values:
         return op(**arguments)
 
     def _is_filled(self, target: Tensor, source: Tensor) -> bool:
-        """Whether copying makes all of a tensor of whole numbers known, as gathering lengths does."""
+        """Whether a copy makes all of an integer tensor known, as gathering lengths does."""
         if self._known(target) or target.is_floating_point() or not self._known(source):
             return False
         return target.numel() * target.element_size() == self._memory.block(target).size_bytes

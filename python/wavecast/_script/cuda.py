@@ -22,6 +22,25 @@ class Generator(torch.Generator, metaclass=_AnyGenerator):
         return torch._C.Generator("cpu")
 
 
+def _legacy_type(name: str) -> type:
+    """Such as torch.cuda.FloatTensor."""
+    on_cpu = getattr(torch, name)
+
+    def new(_: type, *args: Any, device: Any = None) -> torch.Tensor:
+        is_size = bool(args) and all(isinstance(size, int) for size in args)
+        if is_size or (args and isinstance(args[0], torch.Size)):
+            return torch.empty(*args, dtype=on_cpu.dtype, device="cuda")
+        return torch.tensor(args[0] if args else [], dtype=on_cpu.dtype, device="cuda")
+
+    return type(name, (), {"__new__": new, "__module__": "torch.cuda", "dtype": on_cpu.dtype})
+
+
+def _set_default_tensor_type(kind: Any) -> None:
+    name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+    torch.set_default_dtype(getattr(torch, name.rpartition(".")[2]).dtype)
+    torch.set_default_device("cuda" if ".cuda." in name else None)
+
+
 def pretend_gpus(count: int, patches: Patches) -> None:
     answers = {
         "device_count": count,
@@ -39,3 +58,6 @@ def pretend_gpus(count: int, patches: Patches) -> None:
             patches.replace(module, name, lambda *_, answer=answer, **__: answer)
     patches.replace(torch._C, "_cuda_clearCublasWorkspaces", lambda: None)
     patches.replace(torch, "Generator", Generator)
+    patches.replace(torch, "set_default_tensor_type", _set_default_tensor_type)
+    for kind in ("Float", "Half", "BFloat16", "Double", "Long", "Int", "Byte", "Bool"):
+        patches.replace(torch.cuda, f"{kind}Tensor", _legacy_type(f"{kind}Tensor"))

@@ -30,9 +30,10 @@ class Recording(Protocol):
     def so_far(self) -> dict[str, Any] | None: ...
 
 
-def _trained(optimizer: Optimizer) -> set[int]:
+def _weights(optimizer: Optimizer) -> set[int]:
+    """Frozen ones too: a GAN may freeze each half while it trains the other."""
     groups = getattr(optimizer, "param_groups", ())  # Its constructor may have failed.
-    return {id(p) for group in groups for p in group["params"] if p.requires_grad}
+    return {id(p) for group in groups for p in group["params"]}
 
 
 class _Updates:
@@ -60,8 +61,8 @@ class _Updates:
 
     def _stepped(self, optimizer: Optimizer) -> None:
         """An optimizer is awaited only for weights that no other has updated."""
-        done = set().union(*map(_trained, self._steps))
-        awaited = [each for each in self.optimizers if _trained(each) - done]
+        done = set().union(*map(_weights, self._steps))
+        awaited = [each for each in self.optimizers if _weights(each) - done]
         if awaited and self._steps[optimizer] < MOST_STEPS_ALONE:
             return
         for idle in awaited:

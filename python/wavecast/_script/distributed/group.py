@@ -63,6 +63,7 @@ def pretend_group(ranks: Ranks) -> None:
         {
             real_init: init_process_group,
             real_new: new_group,
+            dist.get_backend: lambda *_, **__: dist.Backend.NCCL,
             torch.multiprocessing.spawn: _spawn,
             torch.multiprocessing.start_processes: _spawn,
         }

@@ -121,6 +121,8 @@ def _adapt_fully_shard(ranks: Ranks, patches: Patches, module: ModuleType) -> No
         is_offloaded = type(options.get("offload_policy")).__name__ == "CPUOffloadPolicy"
         if is_offloaded and not ranks.notes.has(_OFFLOAD):
             ranks.notes.note(_OFFLOAD)
+        for name in ("full_tensor", "to_local"):  # Its weights and their norm would be DTensors.
+            setattr(torch.Tensor, name, lambda tensor, **_: tensor)
         for each in module if isinstance(module, list) else [module]:
             each.cuda().__class__ = sharded_class(type(each))
             _apply_policy(each, options.get("mp_policy"), ranks)

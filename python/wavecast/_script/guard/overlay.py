@@ -30,6 +30,7 @@ _CACHING = (
     "transformers.dynamic_module_utils",
     "triton",
 )
+_SAVING = ("save_pretrained", "save_config", "save_lora_")
 
 
 def _library_is_caching() -> bool:
@@ -39,6 +40,12 @@ def _library_is_caching() -> bool:
         for frame, _ in traceback.walk_stack(sys._getframe())
         if "-packages" in frame.f_code.co_filename and frame.f_code.co_name != "<module>"
     )
+
+
+def _library_is_saving() -> bool:
+    """A tokenizer's or an adapter's text files are part of a checkpoint too."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name.startswith(_SAVING) for frame, _ in frames)
 
 
 def _entry(path: Any) -> str:
@@ -108,7 +115,7 @@ class Overlay:
             if _library_is_caching():
                 return path
             is_ours = entry in self._made or not os.path.lexists(entry)
-            if is_ours and not (binary and self.has_model):
+            if is_ours and not (self.has_model and (binary or _library_is_saving())):
                 self._made.setdefault(entry, self.has_model)
                 return path
             return self._divert(entry, keep)
