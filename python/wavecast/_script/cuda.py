@@ -42,7 +42,7 @@ def _set_default_tensor_type(kind: Any) -> None:
 
 
 def pretend_gpus(count: int, patches: Patches) -> None:
-    answers = {
+    answers: dict[str, Any] = {
         "device_count": count,
         "get_rng_state": torch.zeros(16, dtype=torch.uint8, device="cpu"),
         "get_rng_state_all": [],

@@ -92,8 +92,6 @@ class Ending:
     def _leave(self, status: int) -> NoReturn:
         with self._once:
             try:
-                for child in multiprocessing.active_children():
-                    child.kill()
                 for stream in (sys.stdout, sys.stderr):
                     with contextlib.suppress(Exception):  # The script may have replaced them.
                         stream.flush()
@@ -101,5 +99,7 @@ class Ending:
                     os.write(2, _SHOW_CURSOR)
                 if os.getpid() == self._pid:
                     self._clean_up()
+                for child in multiprocessing.active_children():
+                    child.kill()
             finally:
                 _exit(status)

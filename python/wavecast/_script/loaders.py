@@ -63,7 +63,7 @@ def _batch_times_s(loader: DataLoader[Any], times_s: list[float]) -> None:
     twin.num_workers, twin.timeout, twin.pin_memory = 0, 0, False
     torch.set_num_threads(1)
     with contextlib.suppress(Exception), _as_worker(loader):  # It may hold pretend tensors.
-        batches = _SingleProcessDataLoaderIter(twin)
+        batches: Any = _SingleProcessDataLoaderIter(twin)
         while len(times_s) <= TIMED_BATCHES and sum(times_s[1:]) < ENOUGH_S:
             start_s = time.perf_counter()
             if any(tensor.is_meta for tensor in nested_tensors(batches._next_data())):

@@ -92,7 +92,9 @@ def _pretend_data_parallel(ranks: Ranks, patches: Patches) -> None:
             return tensor.chunk(gpus)[0] if tensor.dim() else tensor
 
         def gathered(tensor: Tensor) -> Tensor:
-            return torch.cat([torch.atleast_1d(tensor)] * gpus)[: rows[0] if tensor.dim() else gpus]
+            return torch.cat([tensor if tensor.dim() else tensor[None]] * gpus)[
+                : rows[0] if tensor.dim() else gpus
+            ]
 
         args, kwargs = tree_map_only(Tensor, share, (args, kwargs))
         return tree_map_only(Tensor, gathered, wrapper.module(*args, **kwargs))

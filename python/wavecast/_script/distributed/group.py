@@ -10,8 +10,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 import torch.distributed as dist
+from torch.multiprocessing.spawn import spawn, start_processes
 
 from ..._capture import CaptureError
 from ..rebinding import rebind
@@ -38,7 +38,7 @@ def _spawn(fn: Callable[..., Any], args: tuple[Any, ...] = (), *_: Any, **__: An
 
 def pretend_group(ranks: Ranks) -> None:
     # Importing this registers torch's own backend that communicates nothing.
-    importlib.import_module("torch.testing._internal.distributed.fake_pg")
+    fake = importlib.import_module("torch.testing._internal.distributed.fake_pg")
 
     real_init, real_new = dist.init_process_group, dist.new_group
 
@@ -51,7 +51,7 @@ def pretend_group(ranks: Ranks) -> None:
             ranks.notes.note(f"the script is set up for {size} GPUs, and not for {ranks.count}")
         elif size > 0:
             ranks.count = size
-        real_init("fake", store=dist.HashStore(), rank=0, world_size=max(size, 0) or ranks.count)
+        real_init("fake", store=fake.FakeStore(), rank=0, world_size=max(size, 0) or ranks.count)
 
     @functools.wraps(real_new)
     def new_group(ranks: Any = None, *_: Any, **__: Any) -> Any:
@@ -64,7 +64,7 @@ def pretend_group(ranks: Ranks) -> None:
             real_init: init_process_group,
             real_new: new_group,
             dist.get_backend: lambda *_, **__: dist.Backend.NCCL,
-            torch.multiprocessing.spawn: _spawn,
-            torch.multiprocessing.start_processes: _spawn,
+            spawn: _spawn,
+            start_processes: _spawn,
         }
     )

@@ -124,7 +124,7 @@ def _adapt_fully_shard(ranks: Ranks, patches: Patches, module: ModuleType) -> No
         for name in ("full_tensor", "to_local"):  # Its weights and their norm would be DTensors.
             setattr(torch.Tensor, name, lambda tensor, **_: tensor)
         for each in module if isinstance(module, list) else [module]:
-            each.cuda().__class__ = sharded_class(type(each))
+            each.cuda().__class__ = sharded_class(each.__class__)
             _apply_policy(each, options.get("mp_policy"), ranks)
         return module
 

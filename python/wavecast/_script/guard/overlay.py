@@ -242,7 +242,9 @@ class Overlay:
         )
 
     def _stays_real(self, old: str, new: str) -> bool:
-        if not os.path.isfile(old) or self._is_free(new) or _library_is_caching():
+        if self.may_change(new) and (os.path.isdir(old) or not os.path.lexists(old)):
+            return True
+        if self._is_free(new) or _library_is_caching():
             return True
         from_scratch = old.startswith(self.scratch + os.sep)  # Where anything may be written.
         return not os.path.lexists(new) and not (from_scratch and self.has_model)
