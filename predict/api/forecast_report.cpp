@@ -21,7 +21,8 @@ Baseline choose_baseline(const Workload& workload, const Forecast& forecast,
   const Prediction& first = forecast.predictions.front();
   const Recording recording = recording_of(workload);
   const bool comparable = recording.left_out_share <= judged::kMostLeftOutShare;
-  if (recording.measured_on && workload.measured && workload.measured->step_ms) {
+  if (!workload.origin && recording.measured_on && workload.measured &&
+      workload.measured->step_ms) {
     return {*recording.measured_on, *workload.measured->step_ms, true, comparable};
   }
   if (!workload.origin || !workload.measured) return {first.device, first.step_ms};

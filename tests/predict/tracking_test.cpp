@@ -29,6 +29,14 @@ TEST(ProfilerOverhead, AHostBoundStepReplaysInTheUnprofiledTime) {
   EXPECT_THAT(step.warnings, testing::IsEmpty());
 }
 
+TEST(ProfilerOverhead, AnUpdateOfSeveralTimedCallsTakesThemAll) {
+  Workload step = profiled_step(5, 1);
+  step.provenance["markers_per_step"] = "2";
+  remove_profiler_overhead(step, {.step_ms = 3});
+  EXPECT_THAT(step.host_events, host_takes(3));
+  EXPECT_EQ(step.measured, (Measured{6, 2}));
+}
+
 TEST(ProfilerOverhead, AHostThatWaitsLosesOnlyItsOwnTime) {
   Workload step = profiled_step(5, 4);
   step.host_events.push_back({.kind = HostEvent::Kind::kDeviceSync});

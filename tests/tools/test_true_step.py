@@ -151,6 +151,26 @@ def test_start_up_leaves_a_lone_step_and_is_reported(is_healthy, marked, words):
 def test_a_steady_step_is_preferred_to_several_with_start_up(is_healthy):
     p = Program()
     p.steps_of(lambda: compiles(p), 3).steps_of(p.train, 1)
+    assert is_healthy(p).said == "240 ms of start-up were left out, with the steps that held them."
+
+
+def test_a_pause_before_tritons_first_launch_is_compilation(predict):
+    p = Program()
+    with p.marker():
+        p.product(64)
+        p.now += 80_000
+        p.api = "cu"
+        p.launch("my_softmax_kernel", 1000)
+    result = predict(p)
+    assert result.step_ms == near(1, 0.05)
+    assert "80 ms compiling" in result.said
+
+
+def test_a_free_that_waits_for_the_gpu_is_no_start_up(is_healthy):
+    p = Program()
+    with p.marker():
+        p.train()
+        p.call("Free", p.gpu_free - p.now + 4)
     assert is_healthy(p).said == ""
 
 
@@ -218,6 +238,15 @@ def test_an_accumulation_is_one_step(predict, marked, announced, passes, first, 
     result = predict(p)
     assert result.step_ms == near(6 * passes + 0.5)
     assert result.row["phases"]["optimizer_ms"] > 0
+
+
+def test_a_pause_between_markers_shortens_no_accumulation(predict):
+    p = Program()
+    for index in range(6):
+        p.now += 50_000 if index == 4 else 0
+        passes = (p.forward, p.backward, p.optimizer) if index % 3 == 2 else (p.forward, p.backward)
+        p.steps_of(lambda passes=passes: [each() for each in passes], 1)
+    assert predict(p).step_ms == near(18.5)
 
 
 def test_passes_without_any_update_are_warned_of(predict):

@@ -77,8 +77,11 @@ constexpr bool same_letter(char any_case, char lower) {
 template <typename Meaning, std::size_t kSize>
 Meaning look_up(const std::array<Word<Meaning>, kSize>& words, std::string_view text,
                 Meaning otherwise) {
+#pragma GCC unroll 32  // Each word's length and letters become constants.
   for (const auto& word : words) {
-    if (std::ranges::equal(text, word.text, same_letter)) return word.meaning;
+    if (text.size() == word.text.size() && std::ranges::equal(text, word.text, same_letter)) {
+      return word.meaning;
+    }
   }
   return otherwise;
 }

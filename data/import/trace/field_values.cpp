@@ -26,9 +26,14 @@ void require(bool possible) {
 
 /// Exact for plain decimals, which is how the profiler writes times.
 std::optional<Nanos> parse_plain_time(std::string_view text) {
-  const std::size_t point = std::min(text.find('.'), text.size());
-  const auto whole = parse_number<std::uint64_t>(text.substr(0, point));
-  if (!whole || *whole > kLatestMicrosecond) return std::nullopt;
+  constexpr std::size_t kMostDigits = 18;
+  std::size_t point = 0;
+  std::int64_t whole = 0;
+  for (; point < text.size() && text[point] != '.'; ++point) {
+    if (text[point] < '0' || text[point] > '9' || point == kMostDigits) return std::nullopt;
+    whole = 10 * whole + (text[point] - '0');
+  }
+  if (point == 0 || whole > kLatestMicrosecond) return std::nullopt;
   Nanos tenths_of_ns = 0;
   Nanos place = kNanosPerMicrosecond;
   for (const char digit : text.substr(std::min(point + 1, text.size()))) {
@@ -36,7 +41,7 @@ std::optional<Nanos> parse_plain_time(std::string_view text) {
     tenths_of_ns += (digit - '0') * place;
     place /= 10;
   }
-  return static_cast<Nanos>(*whole) * kNanosPerMicrosecond + (tenths_of_ns + 5) / 10;
+  return whole * kNanosPerMicrosecond + (tenths_of_ns + 5) / 10;
 }
 
 /// A count from 0 to `most`; 0 if absent.

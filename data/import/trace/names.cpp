@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "wavecast/text.h"
-#include "word_lists.h"
 
 namespace wavecast::trace {
 namespace {
@@ -22,6 +21,9 @@ constexpr auto kSpanRoles = std::to_array<Pattern<SpanRole>>({
     {"enumerate(DataLoader)", SpanRole::kDataLoader},
     {"autograd::engine::", SpanRole::kAutogradNode},
     {"torch::autograd::", SpanRole::kAutogradNode},
+    {"entire_frame_compile", SpanRole::kCompilation},
+    {"backend_compile", SpanRole::kCompilation},
+    {"inductor_compile", SpanRole::kCompilation},
     {"triton_", SpanRole::kCustomOp},
 });
 
@@ -138,8 +140,12 @@ std::string qualified_name(std::string_view signature) {
 }  // namespace
 
 bool contains_any(std::string_view text, std::string_view parts) {
-  return std::ranges::any_of(words_of(parts, " "),
-                             [&](std::string_view part) { return contains(text, part); });
+  for (std::size_t start = 0; start < parts.size();) {
+    const std::string_view part = parts.substr(start, parts.find(' ', start) - start);
+    if (contains(text, part)) return true;
+    start += part.size() + 1;
+  }
+  return false;
 }
 
 std::vector<SpanRole> span_roles(const Events& events) {

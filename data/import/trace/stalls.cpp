@@ -21,6 +21,7 @@ constexpr Nanos kUsualLaunch = 10 * kMicrosecond;
 constexpr Nanos kStalledLaunch = kMillisecond;
 /// An op that launches kernels has no work of its own on the CPU that takes so long.
 constexpr Nanos kStalledOp = 10 * kMillisecond;
+constexpr Nanos kCompilingKernel = 50 * kMillisecond;
 
 void add_stall(Events& events, Window window, Cause cause, std::uint32_t thread) {
   events.stalls.push_back({window.start, window.length(), cause, thread});
@@ -171,9 +172,27 @@ void find_stalled_ops(Events& events, std::span<const SpanRole> roles,
   }
 }
 
+/// Triton compiles a kernel when it is first called, outside any op, and launches it through the
+/// driver. A pause for data would end in a copy or an op instead.
+void find_compiled_kernels(Events& events, std::span<const Queued* const> firsts) {
+  for (const Queued* first : firsts) {
+    const ApiCall& call = *first->call;
+    if (&call == events.calls.data() || !events.strings[call.name].starts_with("cuLaunch"))
+      continue;
+    Window pause{end_of(*(&call - 1)), call.start};
+    if (pause.length() < kCompilingKernel) continue;
+    for (const Span& span : events.spans) {
+      if (span.thread != call.thread || span.start >= pause.end) continue;
+      pause.start = std::max(pause.start, end_of(span) < pause.end ? end_of(span) : span.start);
+    }
+    if (pause.length() >= kCompilingKernel)
+      add_stall(events, pause, Cause::kCompiling, call.thread);
+  }
+}
+
 /// PyTorch keeps what it has allocated. A program that frees as often as it allocates goes on
 /// doing both, whereas a few frees are how libraries start CUDA.
-void find_allocations(Events& events) {
+void find_allocations(Events& events, const Queue& queue) {
   std::vector<const ApiCall*> calls;
   std::size_t frees = 0;
   for (const ApiCall& call : events.calls) {
@@ -184,7 +203,13 @@ void find_allocations(Events& events) {
   constexpr std::size_t kFreesAtStart = 4;
   if (frees > kFreesAtStart && 3 * frees > calls.size()) return;
   for (const ApiCall* call : calls) {
-    add_stall(events, window_of(*call), Cause::kAllocating, call->thread);
+    Window stall = window_of(*call);
+    // Up to the end of the work before it, the call may have been waiting for the GPU.
+    const auto next = std::ranges::lower_bound(queue.work, call->start, {}, &Queued::at);
+    if (next != queue.work.begin() && events.role_of(*call) == CallRole::kFree) {
+      stall.start = std::clamp(end_of(*std::prev(next)->activity), stall.start, stall.end);
+    }
+    add_stall(events, stall, Cause::kAllocating, call->thread);
   }
 }
 
@@ -228,7 +253,8 @@ void find_stalls(Events& events, std::span<const SpanRole> roles, const Queue& q
   const std::vector<const Queued*> firsts = first_launches(events, queue);
   find_stalled_launches(events, queue, firsts);
   find_stalled_ops(events, roles, firsts);
-  find_allocations(events);
+  find_compiled_kernels(events, firsts);
+  find_allocations(events, queue);
 
   std::vector<bool> launches(events.processes.size());
   for (const ApiCall& call : events.calls) {

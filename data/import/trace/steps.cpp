@@ -142,6 +142,8 @@ SteadyStep choose_step(const Events& events, std::span<const Window> windows,
                        std::span<const Tick> ticks, const MissingWork& missing,
                        std::vector<std::string>& warnings) {
   std::vector<Step> steps = measure_all(events, windows, ticks, missing);
+  Nanos start_up = 0;
+  for (const Step& step : steps) start_up += covered(step.start_up.stalls, step.window);
   prefer(steps, [](const Step& step) { return step.lost + step.unrecorded == 0; });
   prefer(steps, [](const Step& step) { return !step.cut; });
   const std::int64_t usual_size = median(steps, &Step::size);
@@ -169,7 +171,13 @@ SteadyStep choose_step(const Events& events, std::span<const Window> windows,
   const auto lacking = static_cast<double>(typical.lost + typical.unrecorded);
   steady.missing_share = lacking / (lacking + static_cast<double>(typical.size()));
   steady.start_up = typical.start_up;
-  if (!steady.start_up.stalls.empty()) warnings.push_back(start_up_note(steady.start_up));
+  constexpr Nanos kNotableElsewhere = 20 * kMillisecond;
+  if (!steady.start_up.stalls.empty()) {
+    warnings.push_back(start_up_note(steady.start_up));
+  } else if (start_up >= kNotableElsewhere) {
+    warnings.push_back(fmt::format(
+        "{:.0f} ms of start-up were left out, with the steps that held them.", to_ms(start_up)));
+  }
   return steady;
 }
 

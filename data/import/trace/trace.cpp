@@ -375,8 +375,10 @@ Workload read_step(Events events, const std::filesystem::path& path, const LoadO
   if (processes.size() < 2) return StepReader(std::move(events), path, options).read();
   Job job;
   for (std::size_t i = 0; i < processes.size(); ++i) {
+    Events own = processes.trace_of(i);
+    if (own.activities.empty() && !events.activities.empty()) continue;
     job.add(fmt::format("process {} in the file", i + 1),
-            StepReader(processes.trace_of(i), path, options).read());
+            StepReader(std::move(own), path, options).read());
   }
   return std::move(job).step();
 }
