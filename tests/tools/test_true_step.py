@@ -596,7 +596,7 @@ def test_a_folder_of_ranks_is_one_job(predict, run, tmp_path, numbered):
 
 
 def test_a_folder_of_other_things_is_refused(run, tmp_path):
-    assert "without a config.json or a trace" in run(tmp_path, status=2)
+    assert "folder without a trace" in run(tmp_path, status=2)
     healthy().save(tmp_path / "a.json")
     healthy(gpu="Tesla T4").save(tmp_path / "b.json")
     assert "not the ranks of one job" in run(tmp_path, status=2)

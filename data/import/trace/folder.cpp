@@ -102,10 +102,10 @@ class FolderReader {
 
   void check() const {
     if (job_.empty()) {
-      if (!errors_.empty()) throw InputError(errors_.back());
-      throw InputError(folder_.string() +
-                       ": is a folder without a config.json or a trace. Name a trace, op table or "
-                       "workload file in it.");
+      throw InputError(fmt::format("{}: this is a folder without a trace{}", folder_.string(),
+                                   errors_.empty()
+                                       ? ". Name a config.json, op table or workload file in it."
+                                       : " that can be read. " + errors_.back()));
     }
     std::optional<std::string> mismatch = all_have_ranks_ ? std::nullopt : job_.mismatch();
     if (world_sizes_.size() > 1) mismatch = "they state different world sizes";
