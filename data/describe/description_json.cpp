@@ -64,6 +64,7 @@ void each_setting(auto& description, const auto& visit) {
   visit("lora_dropout", recipe.lora_dropout);
   visit("quantize", recipe.quantize);
   visit("fused", recipe.fused);
+  visit("fused_loss", recipe.fused_loss);
 }
 
 template <typename Field>

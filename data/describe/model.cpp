@@ -120,7 +120,7 @@ Tensor Model::head_loss(Tensor x, const Tensor& table, const Tensor& tokens) {
     return reshape(slice(padded, 1, length_ + 1), {rows});
   };
   // Liger's loss needs the whole vocabulary. Megatron's holds its share of the logits.
-  if (recipe_.fused && split_.tp == 1) {
+  if (recipe_.fused && !recipe_.fused_loss && split_.tp == 1) {
     return fused_linear_cross_entropy(reshape(x, {rows, model_.hidden}), head, bias, labels());
   }
 
@@ -131,8 +131,8 @@ Tensor Model::head_loss(Tensor x, const Tensor& table, const Tensor& tokens) {
     logits = activation_by_result("tanh", logits);
     logits = scale(logits);
   }
-  const Tensor scores = masked ? logits : to(logits, DType::kFloat32);
-  const auto loss = recipe_.fused ? fused_cross_entropy : cross_entropy;
+  const Tensor scores = masked || recipe_.fused_loss ? logits : to(logits, DType::kFloat32);
+  const auto loss = recipe_.fused || recipe_.fused_loss ? fused_cross_entropy : cross_entropy;
   return loss(reshape(scores, {rows, model_.vocabulary}), labels());
 }
 

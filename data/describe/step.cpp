@@ -51,6 +51,7 @@ std::string recipe_words(const Recipe& recipe) {
   }
   if (recipe.quantize) words += fmt::format(", {} weights", to_string(*recipe.quantize));
   if (recipe.fused) words += ", fused kernels";
+  if (recipe.fused_loss) words += ", the loss in place";
   return words;
 }
 

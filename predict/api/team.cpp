@@ -162,6 +162,7 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {"lora_targets", set_lora_targets},
     {"quantize", SET(request.what_if.recipe.quantize = value.one_of({Quantization::kNf4}))},
     {"fused", SET(request.what_if.recipe.fused = value.flag())},
+    {"fused_loss", SET(request.what_if.recipe.fused_loss = value.flag())},
     {"strategy", set_strategy},
     {"tp", set_degree<&Parallelism::tp, &Given::tp>},
     {"pp", set_degree<&Parallelism::pp, &Given::pp>},

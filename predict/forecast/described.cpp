@@ -26,6 +26,7 @@ void refuse_recipe(const WhatIf& what_if, const Workload& workload) {
   note(recipe.lora_dropout.has_value(), "`lora_dropout=`");
   note(recipe.quantize.has_value(), "`quantize=`");
   note(recipe.fused, "`fused=true`");
+  note(recipe.fused_loss, "`fused_loss=true`");
   note(what_if.split.has_value(), "`tp=`, `pp=`, `cp=` or `ep=`");
   if (given.empty()) return;
   throw InputError(fmt::format(
@@ -46,6 +47,7 @@ void adjust(const WhatIf& what_if, Description& description) {
   if (wanted.lora_dropout) recipe.lora_dropout = wanted.lora_dropout;
   if (wanted.quantize) recipe.quantize = wanted.quantize;
   if (wanted.fused) recipe.fused = true;
+  if (wanted.fused_loss) recipe.fused_loss = true;
 
   if (what_if.split) description.split = *what_if.split;
   if (what_if.batch) description.batch = *what_if.batch;

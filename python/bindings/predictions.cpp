@@ -39,8 +39,9 @@ Request with_recipe(Request request, std::optional<std::int64_t> seq_len,
                     std::optional<Optimizer> optimizer, std::optional<std::int64_t> lora,
                     const std::vector<std::string>& lora_targets,
                     std::optional<double> lora_dropout, std::optional<Quantization> quantize,
-                    bool fused) {
-  request.what_if.recipe = {seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused};
+                    bool fused, bool fused_loss) {
+  request.what_if.recipe = {seq_len,      optimizer, lora,  lora_targets,
+                            lora_dropout, quantize,  fused, fused_loss};
   return request;
 }
 

@@ -70,6 +70,7 @@ def compare(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
+    fused_loss: bool = False,
 ) -> Comparison:
     """Compares two workloads, or one on two GPUs. The options are those of `wavecast compare`."""
     sides = [
@@ -79,7 +80,7 @@ def compare(
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
     request = with_recipe(
-        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
     )
     other = None if b is None else sides[1]._native
     result = Comparison(_native.compare(sides[0]._native, other, request))

@@ -155,6 +155,7 @@ def explain(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
+    fused_loss: bool = False,
     tp: int = 1,
     pp: int = 1,
     cp: int = 1,
@@ -173,7 +174,7 @@ def explain(
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
     request = with_recipe(
-        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
     )
     result = Explanation(_native.explain(step._native, request, parallelism))
     warn(text for text in result.warnings if text not in step.warnings)

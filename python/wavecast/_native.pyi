@@ -120,6 +120,7 @@ def with_recipe(
     lora_dropout: float | None,
     quantize: Quantization | None,
     fused: bool,
+    fused_loss: bool,
     /,
 ) -> Request: ...
 def load_for(name: _Path, origin: str | None, request: Request, /) -> Workload: ...

@@ -49,6 +49,7 @@ class StepOptions(TypedDict, total=False):
     lora_dropout: float | None
     quantize: Quantization | None
     fused: bool
+    fused_loss: bool
     tp: int
     pp: int
     cp: int
@@ -176,6 +177,7 @@ def with_recipe(
     lora_dropout: float | None,
     quantize: Quantization | None,
     fused: bool,
+    fused_loss: bool,
 ) -> _native.Request:
     """Adds the options that only a described model can follow."""
     expect("a whole number", seq_len=seq_len, lora=lora)
@@ -187,7 +189,7 @@ def with_recipe(
     update = None if optimizer is None else chosen(_native.Optimizer, "optimizer", optimizer)
     bits = None if quantize is None else chosen(_native.Quantization, "quantize", quantize)
     return _native.with_recipe(
-        request, seq_len, update, lora, targets, lora_dropout, bits, bool(fused)
+        request, seq_len, update, lora, targets, lora_dropout, bits, bool(fused), bool(fused_loss)
     )
 
 

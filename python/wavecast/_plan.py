@@ -264,6 +264,7 @@ def plan(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
+    fused_loss: bool = False,
     tp: int | None = None,
     pp: int | None = None,
     cp: int | None = None,
@@ -332,7 +333,7 @@ def plan(
     what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
     request = native_request(to, what_if, tf32, models, calibration, db, host)
     request = with_recipe(
-        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
     )
     result = Plan(_native.plan(team, from_, request, options, price_file, price_table))
     told = {text for each in given if isinstance(each, Workload) for text in each.warnings}

@@ -123,6 +123,7 @@ class Workload:
         lora_dropout: float | None = None,
         quantize: Quantization | None = None,
         fused: bool = False,
+        fused_loss: bool = False,
         tp: int = 1,
         pp: int = 1,
         cp: int = 1,
@@ -140,7 +141,7 @@ class Workload:
         what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
         request = with_recipe(
-            request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+            request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
         )
         forecast = Forecast(
             _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))
@@ -238,6 +239,7 @@ def load(
     lora_dropout: float | None = None,
     quantize: Quantization | None = None,
     fused: bool = False,
+    fused_loss: bool = False,
 ) -> Workload:
     """Reads a file, else a stored workload, else a bundled example, else a described model.
 
@@ -248,7 +250,7 @@ def load(
     what_if = native_what_if(batch, precision, None, checkpointing, accumulation, compile)
     request = native_request(None, what_if, "default", None, True, db, None)
     request = with_recipe(
-        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused
+        request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
     )
     if isinstance(source, str | os.PathLike):
         return announced(_native.load_for(source, from_, request))

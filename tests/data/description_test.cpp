@@ -195,6 +195,20 @@ TEST(Descriptions, NeverHoldAllTheLogitsWhenFused) {
   EXPECT_EQ(ops_named(step, "fused_linear_cross_entropy"), 2);
 }
 
+TEST(Descriptions, HoldTheLogitsOnceWithAFusedLoss) {
+  for (const bool fused : {false, true}) {
+    const Workload step = build_step(
+        shortened("llama-3.1-8b", {.seq_len = 2048, .fused = fused, .fused_loss = true}));
+    std::vector<std::int64_t> logits;
+    for (const Allocation& tensor : step.memory.allocations) {
+      if (!tensor.shape.empty() && tensor.shape.back() == 128256) logits.push_back(tensor.bytes);
+    }
+    EXPECT_THAT(logits, ElementsAre(2048 * 128256 * 2));
+    EXPECT_EQ(ops_named(step, "fused_cross_entropy"), 2);
+    EXPECT_TRUE(description_of(step).value().recipe.fused_loss);
+  }
+}
+
 TEST(Descriptions, GiveFlashAttentionAWindowsDensityInPlaceOfAMask) {
   Description description = shortened("mistral-7b-v0.1", {.seq_len = 16384});
   const auto first_attention = [&] {

@@ -31,8 +31,10 @@ void add_recipe_options(CLI::App& parser, Recipe& recipe) {
   add_choice(parser, "--quantize", recipe.quantize, {{"nf4", Quantization::kNf4}},
              "Keep the frozen weights in 4 bits, as QLoRA does");
   parser.add_flag("--fused", recipe.fused, "Hand-fused norms, rotary, gated activation and loss");
+  parser.add_flag("--fused-loss", recipe.fused_loss,
+                  "A loss that works in place, as flash-attn's does");
   for (const char* name : {"--seq-len", "--optimizer", "--lora", "--lora-targets", "--lora-dropout",
-                           "--quantize", "--fused"}) {
+                           "--quantize", "--fused", "--fused-loss"}) {
     parser.get_option(name)->group("For a config.json or a model's name");
   }
 }

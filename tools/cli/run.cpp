@@ -49,7 +49,7 @@ void check_choices(const RunArguments& arguments, const std::string& script) {
   if (choices.timeline) check_output("--timeline", *choices.timeline, script, choices.request.db);
   if (choices.request.what_if.recipe != Recipe() || choices.parallelism.splits_model()) {
     throw InputError(
-        "--seq-len, --optimizer, --lora, --quantize, --fused, --tp, --pp, --cp and --ep build a "
+        "options such as --seq-len, --optimizer, --lora, --quantize, --fused and --tp build a "
         "model from its config.json, and a script builds its own.\nGive that file to `wavecast "
         "predict`, or put the script's options after its name.");
   }

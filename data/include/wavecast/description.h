@@ -107,6 +107,7 @@ struct Recipe {
   std::optional<double> lora_dropout;
   std::optional<Quantization> quantize;  ///< Of the frozen projections.
   bool fused = false;                    ///< Norms, rotary, the gated activation and the loss.
+  bool fused_loss = false;  ///< The loss alone, in place on the logits in their own type.
 
   bool operator==(const Recipe&) const = default;
 };

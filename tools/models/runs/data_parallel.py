@@ -75,7 +75,7 @@ def run_rows(binary: Path, rows: list[Row], *extras: str) -> list[Run]:
         return list(pool.map(lambda row: _run(binary, row, *extras), rows))
 
 
-def _runs(sources: Path, binary: Path, name: str, *extras: str) -> list[Run]:
+def _runs(sources: Path, binary: Path, name: str) -> list[Run]:
     rows = [
         row | {"line": str(line)}
         for line, row in enumerate(table(sources, name), start=2)
@@ -84,7 +84,7 @@ def _runs(sources: Path, binary: Path, name: str, *extras: str) -> list[Run]:
         and row["precision"] != "fp8"
         and int(row["seq_len"]) <= LONGEST
     ]
-    return run_rows(binary, rows, *extras)
+    return run_rows(binary, rows)
 
 
 def rule_ms(row: Row) -> float:
@@ -136,7 +136,7 @@ def data_parallel(sources: Path, binary: Path) -> Iterator[Score]:
         yield Score(f"{name}, data-parallel: time", _times(runs), SOURCES[name])
         yield Score(f"{name}, data-parallel: time by the rule", by_rule, math.inf)
         yield Score(f"{name}, data-parallel: in the 80% range", share, math.inf)
-        yield Score(f"{name}, data-parallel: ran, and said not to fit", _refused(runs), math.inf)
+        yield Score(f"{name}, data-parallel: ran, and said not to fit", _refused(runs), 5)
     everywhere = 100 * statistics.fmean(one for runs in held.values() for one in runs)
     yield Score("data-parallel: in the 80% range, less 80", {"held": everywhere - 80}, 10)
 
@@ -145,10 +145,3 @@ def data_parallel(sources: Path, binary: Path) -> Iterator[Score]:
     yield Score("fms-acceleration, data-parallel: memory", peaks, 10)
     failed = {label: 100.0 * (ours.fits != "no") for label, row, ours in pairs if row["oom"] == "1"}
     yield Score("fms-acceleration, data-parallel: failed, and said to fit", failed, math.inf)
-
-    # MPT's loss keeps the logits in 16 bits. transformers' makes float32 copies of them, and the
-    # fused one never holds them all, so neither is MPT's, and both are shown.
-    ran["llm-foundry"] = fused = _runs(sources, binary, "llm-foundry", "--fused")
-    yield Score("llm-foundry with --fused: time", _times(fused), math.inf)
-    refused = _refused(run for runs in ran.values() for run in runs)
-    yield Score("data-parallel, llm-foundry with --fused: ran, and said not to fit", refused, 5)

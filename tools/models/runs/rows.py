@@ -24,9 +24,10 @@ CHECKPOINTING = {
 
 # What each source says of its software, beyond the columns.
 # Transformer Engine, in dgxc, takes cuDNN's attention on an H100, as recent PyTorch does.
+# MPT's default loss is flash-attn's.
 SOFTWARE = {
     "fms-acceleration": "--attention flash",
-    "llm-foundry": "--attention flash",
+    "llm-foundry": "--attention flash --fused-loss",
     "ultrascale": "--attention flash",
     "torchtitan": "--optimizer fused-adamw",
 }
