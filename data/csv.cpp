@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -220,7 +219,7 @@ bool CsvReader::is_skipped() const {
   }
   const auto [cell, column] = std::ranges::mismatch(cells_, columns_, {}, column_name);
   return cell == cells_.end() &&
-         std::all_of(column, columns_.end(), std::mem_fn(&std::string::empty));
+         std::all_of(column, columns_.end(), [](const auto& name) { return name.empty(); });
 }
 
 bool CsvReader::next() {

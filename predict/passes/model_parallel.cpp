@@ -16,7 +16,7 @@
 #include "passes/sharding.h"
 #include "wavecast/error.h"
 #include "wavecast/text.h"
-#include "wavecast/what_if.h"
+#include "wavecast/training.h"
 
 namespace wavecast {
 namespace {

@@ -39,7 +39,7 @@ void drop_unused_tasks(Program& program) {
 std::optional<Folded> fold_layers(const Workload& whole) {
   constexpr std::size_t kMostKinds = 64;  // Bounds the search in a step whose layers all differ.
   const bool has_kernels =
-      !std::ranges::all_of(whole.ops, &std::vector<Kernel>::empty, &Op::kernels);
+      std::ranges::any_of(whole.ops, [](const Op& op) { return !op.kernels.empty(); });
   if (whole.layers.empty() || whole.origin || has_kernels) return std::nullopt;
 
   Folded folded{.step = {.name = whole.name,

@@ -141,7 +141,15 @@ class Workload:
         what_if = native_what_if(batch, precision, attention, checkpointing, accumulation, compile)
         request = native_request(to, what_if, tf32, models, calibration, db, host)
         request = with_recipe(
-            request, seq_len, optimizer, lora, lora_targets, lora_dropout, quantize, fused, fused_loss
+            request,
+            seq_len,
+            optimizer,
+            lora,
+            lora_targets,
+            lora_dropout,
+            quantize,
+            fused,
+            fused_loss,
         )
         forecast = Forecast(
             _native.predict(self._native, request, parallelism, bool(ops), bool(largest_batch))

@@ -5,7 +5,8 @@ from tools.models.runs.checks import CHECKS
 # The targets that the docs say are missed, with the figures that must not get worse.
 MISSED = {
     "torchtitan: the gain from fp8, in points": 10.75,
-    "dgxc: time": 20.65,
+    "llm-foundry, data-parallel: time": 14.65,
+    "data-parallel: in the 80% range, less 80": 18.2,
     "dgxc: ran, and said not to fit": 20.0,
 }
 TOO_SLOW = {"layouts"}

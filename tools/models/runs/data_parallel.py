@@ -140,6 +140,15 @@ def data_parallel(sources: Path, binary: Path) -> Iterator[Score]:
     everywhere = 100 * statistics.fmean(one for runs in held.values() for one in runs)
     yield Score("data-parallel: in the 80% range, less 80", {"held": everywhere - 80}, 10)
 
+    # How much the loss matters. With the wrong one, two errors cancel in time, and not in memory.
+    plain = run_rows(
+        binary, [run.row | {"software": "--attention flash"} for run in ran["llm-foundry"]]
+    )
+    yield Score("llm-foundry without --fused-loss: time", _times(plain), SOURCES["llm-foundry"])
+    yield Score(
+        "llm-foundry without --fused-loss: ran, and said not to fit", _refused(plain), math.inf
+    )
+
     pairs = tried["fms-acceleration"]
     peaks = {label: percent(o.tensors_gb, row["peak_memory_gb"]) for label, row, o in _ran(pairs)}
     yield Score("fms-acceleration, data-parallel: memory", peaks, 10)

@@ -66,7 +66,7 @@ def arguments(row: Row) -> list[str]:
         CHECKPOINTING[row["checkpointing"]],
         _adapters(row["lora"]),
         "--compile=default" if row["compile"] == "1" else "",
-        SOFTWARE.get(row["source"], ""),
+        row.get("software", SOFTWARE.get(row["source"], "")),
     ]
     return " ".join(words).split()
 
