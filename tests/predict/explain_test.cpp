@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -57,8 +58,8 @@ double ms_of(const ExplainReport& report, Cause cause,
 
 std::vector<std::string> tried_ids(const ExplainReport& report) {
   std::vector<std::string> ids;
-  for (const Suggestion& each : report.explanation.suggestions) ids.push_back(each.id);
-  for (const Suggestion& each : report.explanation.no_gain) ids.push_back(each.id);
+  std::ranges::transform(report.explanation.suggestions, std::back_inserter(ids), &Suggestion::id);
+  std::ranges::transform(report.explanation.no_gain, std::back_inserter(ids), &Suggestion::id);
   return ids;
 }
 

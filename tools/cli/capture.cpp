@@ -27,6 +27,7 @@ Status run_capture(const CaptureArguments& arguments) {
   if (arguments.output) check_output("--output", *arguments.output, file, arguments.request.db);
 
   std::vector<std::string> words;
+  words.reserve(arguments.recipe.size() + 2);
   for (const auto& [name, value] : arguments.recipe) {
     words.push_back(value.empty() ? name : fmt::format("{}={}", name, value));
   }
