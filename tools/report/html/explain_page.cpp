@@ -79,7 +79,7 @@ Html parts_section(const ExplainReport& report) {
   std::vector<Html> rows;
   rows.reserve(parts.size());
   for (const StepPart& part : parts) {
-    rows.emplace_back(
+    const Html row(
         "<tr><td>{}</td><td class='name'>{}<small>{}</small></td><td class='figure'>{:.{}f}</td>"
         "<td class='figure'>{:.1f}%</td><td class='plot roomy'><div class='track thin'>{}</div>"
         "</td><td class='figure'>{:.1f}%</td></tr>\n",
@@ -87,6 +87,7 @@ Html parts_section(const ExplainReport& report) {
         decimals_for(step_ms / 10, 4), 100 * part.time_ms / step_ms,
         segment(cause_class(part.cause), part.time_ms, parts.front().time_ms, part.name),
         100 * part.critical_ms / step_ms);
+    rows.push_back(row);
   }
   const Html head(
       "<tr><th>Cause</th><th>Part</th><th class='figure'>Time, ms</th><th class='figure'>Share</th>"
@@ -99,11 +100,12 @@ Html roofline_section(const Explanation& found) {
   std::vector<Html> rows;
   rows.reserve(found.roofline.size());
   for (const RooflineOp& op : found.roofline) {
-    rows.emplace_back(
+    const Html row(
         "<tr><td class='name'>{}{}</td><td class='roomy'>{}</td><td class='figure roomy'>{}</td>"
         "<td class='figure'>{}</td><td class='figure'>{:.0f}%</td><td>{}</td></tr>\n",
         op.op, operands(op.dtype, op.inputs), to_string(op.phase), op.count, figure(op.time_ms),
         100 * op.roofline_ms / op.time_ms, op.reason);
+    rows.push_back(row);
   }
   const Html head(
       "<tr><th>Op</th><th class='roomy'>Phase</th><th class='figure roomy'>Calls</th>"
