@@ -163,7 +163,10 @@ void Rewriter::renumber(std::span<const std::size_t> order) {
 Graph Rewriter::finish() && {
   std::vector<std::size_t> order(places_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return places_[index]; });
+  const auto place = [&](std::size_t index) { return places_[index]; };
+  const auto added = std::ranges::is_sorted_until(order, {}, place);
+  std::ranges::stable_sort(added, order.end(), {}, place);
+  std::ranges::inplace_merge(order, added, {}, place);
   if (!step_.host_events.empty()) launch_new_ops(order);
   return std::move(*this).finish(order);
 }

@@ -215,13 +215,19 @@ class Machine {
     std::deque<Clock> queue;  ///< When each of the latest launches finishes.
   };
 
-  Clock after(const Clock& start, double duration_ms, Link::Kind kind, const Action& action) {
+  // This is the innermost loop, so what only a trail needs stands apart.
+  [[gnu::always_inline]] Clock after(const Clock& start, double duration_ms, Link::Kind kind,
+                                     const Action& action) {
     Clock end = start.after(duration_ms, kind == Link::Kind::kTask ? action.cause : Bound::kHost);
-    if (links_.empty()) return end;
-    const auto call = static_cast<std::size_t>(action.call - program_.calls.data());
-    end.set_link(links_.size());
-    links_.push_back({{kind, call, start.ms(), end.ms()}, start.link()});
+    if (!links_.empty()) end.set_link(add_link(kind, action, start.ms(), end.ms(), start.link()));
     return end;
+  }
+
+  std::size_t add_link(Link::Kind kind, const Action& action, double start_ms, double end_ms,
+                       std::size_t before) {
+    const auto call = static_cast<std::size_t>(action.call - program_.calls.data());
+    links_.push_back({{kind, call, start_ms, end_ms}, before});
+    return links_.size() - 1;
   }
 
   void hold_host(const Clock& until, const Action& action) {
