@@ -310,8 +310,8 @@ std::vector<std::string> plan_assumptions(const PlanReport& report, const Plan& 
   }
   if (any(spans_nodes)) {
     assumptions.emplace_back(
-        "Some options span nodes. Those are each GPU's usual ones, but for what `gpus_per_node=` "
-        "and `network_bandwidth=` say.");
+        "Some options span nodes. Each GPU has its usual node, unless `gpus_per_node=` or "
+        "`network_bandwidth=` says otherwise.");
   }
   if (!plan.options.empty() && !plan.global_batch) {
     const StepLayout& layout = plan.options.front().prediction.layout;
