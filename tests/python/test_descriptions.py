@@ -104,6 +104,7 @@ def test_simulating_like_layers_once_changes_nothing(folder, binary, options):
     [
         ({}, {}),
         ({}, {"fused": True, "lora": 8, "quantize": "nf4"}),
+        ({}, {"fused_loss": True}),
         ({"model_type": "mixtral"}, {}),
         ({"model_type": "gemma2", "num_key_value_heads": 2}, {}),
         ({"model_type": "bert"}, {}),
