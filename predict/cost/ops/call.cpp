@@ -107,7 +107,7 @@ Shape Call::integers(std::string_view key) const {
 Shape Call::per_dimension(std::string_view key, std::size_t rank, std::int64_t fallback,
                           std::int64_t minimum) const {
   Shape values = integers(key);
-  if (values.size() <= 1) values.assign(rank, values.empty() ? fallback : values.front());
+  if (values.size() <= 1) values = Shape(rank, values.empty() ? fallback : values.front());
   if (values.size() != rank || (rank > 0 && std::ranges::min(values) < minimum)) {
     reject(fmt::format("{}={} needs one value or {}, each at least {}", key, text(key), rank,
                        minimum));
