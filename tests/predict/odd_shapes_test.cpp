@@ -49,9 +49,19 @@ TEST(OddShapes, AreRefusedOrTakeAFiniteTime) {
       ++predicted;
     } catch (const InputError& error) {
       EXPECT_THAT(error.what(), testing::HasSubstr("test.csv")) << row;
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << row << ": " << error.what();
     }
   }
   EXPECT_GT(predicted, 5000);
+}
+
+TEST(OddShapes, AttentionToEmptyValuesIsRefused) {
+  const Device& device = gpu("h100-sxm");
+  EXPECT_THROW(
+      predict(table("scaled_dot_product_attention,4x2x8x2 4x2x1x2 4x2x1x0,,float32,backward"),
+              {&device, 1}),
+      InputError);
 }
 
 }  // namespace

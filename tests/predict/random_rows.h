@@ -12,11 +12,13 @@
 namespace wavecast::test {
 
 // Op-table rows with "{0}" for the batch, whose largest tensor stays under 2^40 elements.
+// A statement draws once, since compilers evaluate arguments in different orders.
 class RandomRows {
  public:
   std::string next() {
     const std::string_view dtype = pick({"float32", "float16", "bfloat16"});
-    return fmt::format("{},{},{}", op(), dtype, pick({"forward", "backward"}));
+    const std::string_view phase = pick({"forward", "backward"});
+    return fmt::format("{},{},{}", op(), dtype, phase);
   }
 
   // Uniform in its logarithm, and round half of the time.
@@ -37,10 +39,11 @@ class RandomRows {
     const std::int64_t d = size(11);
     const std::int64_t side = size(8);
     const std::int64_t taps = 1 + 2 * static_cast<std::int64_t>(engine_() % 4);
+    const std::string_view layout = pick({"channels_last", "contiguous"});
     const std::string geometry =
-        fmt::format("padding={} stride={} memory_format={}", taps / 2, 1 + engine_() % 2,
-                    pick({"channels_last", "contiguous"}));
-    const std::string heads = fmt::format("{{0}}x{}x{}x{}", size(6), a, 8 * size(5));
+        fmt::format("padding={} stride={} memory_format={}", taps / 2, 1 + engine_() % 2, layout);
+    const std::int64_t head_size = 8 * size(5);
+    const std::string heads = fmt::format("{{0}}x{}x{}x{}", size(6), a, head_size);
     switch (engine_() % 7) {
       case 0:
         return fmt::format("linear,{{0}}x{}x{} {}x{},", c, a, b, a);

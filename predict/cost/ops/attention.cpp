@@ -77,6 +77,7 @@ Parts attention(const Call& call) {
   if (call.size(1, -1) != work.head_dim || call.size(2, -2) != work.keys) {
     reject("query, key and value do not fit: each is batch x heads x length x head size");
   }
+  if (work.value_dim < 1) reject("the values' head size is 0");
   work.batch = call.elements(0) / (work.heads * work.queries * work.head_dim);
   if (!call.text("density").empty()) {  // The kernel skips the keys that a query does not see.
     const double density = call.number("density", 1);
