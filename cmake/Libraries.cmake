@@ -39,6 +39,8 @@ if(SKBUILD)
   wavecast_fetch_libraries_if_needed()
 endif()
 
+# The system's pkg-config would bring the system's SQLite, and its libstdc++, into a conda build.
+set(CMAKE_DISABLE_FIND_PACKAGE_PkgConfig ON)
 foreach(package IN LISTS wavecast_packages ITEMS "CLI11 2.1")
   separate_arguments(words UNIX_COMMAND ${package})
   list(GET words 0 name)
@@ -47,6 +49,7 @@ foreach(package IN LISTS wavecast_packages ITEMS "CLI11 2.1")
     wavecast_lacks(${name})
   endif()
 endforeach()
+unset(CMAKE_DISABLE_FIND_PACKAGE_PkgConfig)
 list(TRANSFORM wavecast_packages REPLACE ".+" "find_dependency(\\0)\n"
   OUTPUT_VARIABLE WAVECAST_FIND_DEPENDENCIES)
 list(JOIN WAVECAST_FIND_DEPENDENCIES "" WAVECAST_FIND_DEPENDENCIES)
