@@ -23,6 +23,7 @@ STORED = ("lstm-copy", "traced", "timed")
 
 # Between them they use every flag and choice of the commands that need no torch.
 PRINTING = (
+    "explain lstm --to t4",
     "predict traced.json --to t4,h200 --ops --from l4 --tf32 on --timeline timeline.json",
     "predict lstm --to t4 --batch 8 --precision fp16 --largest-batch --tf32 off --no-calibration",
     "predict lstm --to h200 --gpus 16 --strategy fsdp --gpus-per-node 4 --bus-bandwidth 100"

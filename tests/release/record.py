@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("traces", type=Path, help="The folder of public traces")
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--all", metavar="PYTHON", help="Record all; the package is in this folder")
+    what.add_argument("--interface", metavar="PYTHON", help="Add to the interface's facts")
     what.add_argument("--only", choices=["one-gpu", "many-gpus"], help="Restate these predictions")
     arguments = parser.parse_args()
     traces = arguments.traces.resolve(strict=True)
@@ -94,12 +95,16 @@ def main() -> None:
             (folder.path / "traces").symlink_to(traces)
             return folder
 
-        if arguments.all:
-            sys.path.insert(0, arguments.all)
-            write_files(new_folder())
+        if package := arguments.all or arguments.interface:
+            sys.path.insert(0, package)
+            if arguments.all:
+                write_files(new_folder())
             for interface in observe.INTERFACES:
-                facts = sorted(set(interface(new_folder())))
-                (RECORDED / f"{interface.__name__}.txt").write_text("\n".join(facts) + "\n")
+                file = RECORDED / f"{interface.__name__}.txt"
+                kept = file.read_text().splitlines() if arguments.interface else []
+                file.write_text("\n".join(sorted({*kept, *interface(new_folder())})) + "\n")
+        if arguments.interface:
+            return
         if arguments.only != "many-gpus":
             write_predictions(new_folder(), traces, many_gpus=False)
         if arguments.only != "one-gpu":
