@@ -1,8 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
-#include <utility>
 
 #include "cost/ops/call.h"
 #include "cost/ops/generated.h"
@@ -108,18 +108,10 @@ OpWork describe(const Op& op) {
 
 std::string identity(const Op& op) {
   std::string key = fmt::format("{}|{}|{}", op.name, is_gradient(op), format_args(op));
-  const auto append = [&](const Shape& sizes) {
-    for (const char* separator = ""; const std::int64_t size : sizes) {
-      key.append(std::exchange(separator, "x")).append(fmt::format_int(size).c_str());
-    }
-    key += '/';
-  };
   for (const TensorSpec& input : op.inputs) {
-    key += '|';
-    append(input.shape);
-    append(input.strides);
-    key += to_string(input.dtype);
-    key += input.requires_grad.value_or(true) ? "true" : "false";
+    fmt::format_to(std::back_inserter(key), "|{}/{}/{}{}", fmt::join(input.shape, "x"),
+                   fmt::join(input.strides, "x"), to_string(input.dtype),
+                   input.requires_grad.value_or(true));
   }
   return key;
 }

@@ -5,7 +5,7 @@ import math
 import os
 import statistics
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -103,12 +103,12 @@ def _ran(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.row["oom"] == "0"]
 
 
-def _times(runs: list[Run]) -> dict[str, float]:
+def time_errors(runs: list[Run]) -> dict[str, float]:
     return {label: percent(ours.step_ms, row["step_ms"]) for label, row, ours in runs}
 
 
-def _refused(runs: Iterable[Run]) -> dict[str, float]:
-    return {f"{row['source']}, {label}": 100.0 * (ours.fits == "no") for label, row, ours in runs}
+def refused(runs: list[Run]) -> dict[str, float]:
+    return {label: 100.0 * (ours.fits == "no") for label, _, ours in runs}
 
 
 def _needs(ran: dict[str, list[Run]]) -> dict[str, list[float]]:
@@ -133,10 +133,10 @@ def data_parallel(sources: Path, binary: Path) -> Iterator[Score]:
     for name, runs in ran.items():
         by_rule = {label: percent(rule_ms(row), row["step_ms"]) for label, row, _ in runs}
         share = {"held": 100 * statistics.fmean(held[name])}
-        yield Score(f"{name}, data-parallel: time", _times(runs), SOURCES[name])
+        yield Score(f"{name}, data-parallel: time", time_errors(runs), SOURCES[name])
         yield Score(f"{name}, data-parallel: time by the rule", by_rule, math.inf)
         yield Score(f"{name}, data-parallel: in the 80% range", share, math.inf)
-        yield Score(f"{name}, data-parallel: ran, and said not to fit", _refused(runs), 5)
+        yield Score(f"{name}, data-parallel: ran, and said not to fit", refused(runs), 5)
     everywhere = 100 * statistics.fmean(one for runs in held.values() for one in runs)
     yield Score("data-parallel: in the 80% range, less 80", {"held": everywhere - 80}, 10)
 
@@ -144,9 +144,11 @@ def data_parallel(sources: Path, binary: Path) -> Iterator[Score]:
     plain = run_rows(
         binary, [run.row | {"software": "--attention flash"} for run in ran["llm-foundry"]]
     )
-    yield Score("llm-foundry without --fused-loss: time", _times(plain), SOURCES["llm-foundry"])
     yield Score(
-        "llm-foundry without --fused-loss: ran, and said not to fit", _refused(plain), math.inf
+        "llm-foundry without --fused-loss: time", time_errors(plain), SOURCES["llm-foundry"]
+    )
+    yield Score(
+        "llm-foundry without --fused-loss: ran, and said not to fit", refused(plain), math.inf
     )
 
     pairs = tried["fms-acceleration"]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from .data_parallel import Run, rule_ms, run_rows
+from .data_parallel import Run, refused, rule_ms, run_rows, time_errors
 from .rows import Row, table
 from .score import Score, percent
 
@@ -48,16 +48,14 @@ def _median(errors: list[float]) -> dict[str, float]:
 
 
 def _times(name: str, runs: list[Run], target: float) -> Iterator[Score]:
-    ours = {run.label: percent(run.ours.step_ms, run.row["step_ms"]) for run in runs}
     by_rule = {run.label: percent(rule_ms(run.row), run.row["step_ms"]) for run in runs}
     held = 100 * statistics.fmean(
         step.step_ms_low <= float(row["step_ms"]) <= step.step_ms_high for _, row, step in runs
     )
-    yield Score(f"{name}: time", ours, target)
+    yield Score(f"{name}: time", time_errors(runs), target)
     yield Score(f"{name}: time by the rule", by_rule, math.inf)
     yield Score(f"{name}: in the 80% range", {"held": held}, math.inf)
-    refused = {run.label: 100.0 * (run.ours.fits == "no") for run in runs}
-    yield Score(f"{name}: ran, and said not to fit", refused, 5)
+    yield Score(f"{name}: ran, and said not to fit", refused(runs), 5)
 
 
 def model_parallel(sources: Path, binary: Path) -> Iterator[Score]:
@@ -84,8 +82,8 @@ def layouts(sources: Path, binary: Path) -> Iterator[Score]:
         regrets.append(percent(measured_ms(picked), group[0].row["step_ms"]))
     peaks = [percent(run.ours.tensors_gb, run.row["peak_memory_gb"]) for run in runs]
     times = [percent(run.ours.step_ms, run.row["step_ms"]) for run in fastest]
-    refused = 100 * statistics.fmean(run.ours.fits == "no" for run in runs)
+    share = 100 * statistics.fmean(run.ours.fits == "no" for run in runs)
     yield Score("ultrascale: memory", _median(peaks), 10)
     yield Score("ultrascale: time of the fastest tenth", _median(times), 20)
     yield Score("ultrascale: our pick over the best", _median(regrets), 10)
-    yield Score("ultrascale: ran, and said not to fit", {"share": refused}, 5)
+    yield Score("ultrascale: ran, and said not to fit", {"share": share}, 5)
